@@ -1,0 +1,54 @@
+"""The table of subcommands. Each is imported only when it is asked for, so that `--help` is instant."""
+
+from importlib import import_module
+
+import click
+
+# name: (module in bot.cli, summary). The module defines a Click command under the same name.
+COMMANDS = {
+    "demo": ("playground", "Play a recorded story on a stand-in for GitHub."),
+    "playground": ("playground", "Serve a copy of a repository on the stand-in, with the App installed."),
+    "setup": ("setup", "Register the App on GitHub."),
+    "doctor": ("doctor", "Test the installation, and say how to fix it."),
+    "serve": ("serve", "Run everything on this machine."),
+    "web": ("serve", "Receive webhooks."),
+    "worker": ("serve", "Work on a queue."),
+    "run": ("run", "Run the loop on the local repository."),
+    "resume": ("run", "Go on with a run."),
+    "answer": ("run", "Answer a run's question, and go on."),
+    "approve": ("run", "Approve a run's spec, and go on."),
+    "allow": ("run", "Accept something that a guard refused, and go on."),
+    "spike": ("run", "Try an idea in one turn. Nothing is delivered."),
+    "elicit": ("run", "Write a spec from a goal."),
+    "distill": ("run", "Write a spec from the code."),
+    "tend": ("run", "Change the spec."),
+    "propagate": ("run", "Generate tests from the spec."),
+    "weed": ("run", "Report where the spec and the code disagree."),
+    "init": ("config", "Write the detected configuration."),
+    "lint": ("config", "Check the configuration against the policy gate."),
+    "runs": ("history", "List, show or follow runs."),
+    "checks": ("history", "Show how each check has fared."),
+    "scorecard": ("history", "Show how the runs have gone."),
+    "spec": ("spec", "Check, plan, analyse or compare Allium specs."),
+}
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(f"bot.cli.{COMMANDS[cmd_name][0]}"), cmd_name)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="trueloop")
+def main() -> None:
+    """Turn a goal into a change whose green check can be believed."""

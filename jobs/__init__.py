@@ -1,0 +1,1 @@
+"""The work. It knows git, not GitHub, and never imports `bot`."""
