@@ -1,0 +1,1 @@
+"""Git: mirrors, clones, snapshots and delivery."""

@@ -1,0 +1,25 @@
+"""The operator's choices for doing the work. A repository can change none of them."""
+
+from pathlib import Path
+
+from pydantic import Field
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="TRUELOOP_", env_nested_delimiter="__", env_ignore_empty=True)
+
+    data_dir: Path = Field(
+        default_factory=lambda: Path.home() / ".local/share/trueloop",
+        description="Mirrors, caches, workspaces and stored credentials.",
+    )
+    engine: str = Field("", description="The coding agent, such as `api:anthropic:MODEL`.")
+    engine_for: dict[str, str] = Field({}, description="Another engine for one phase: `TRUELOOP_ENGINE_FOR__WEED`.")
+    sandbox: bool = Field(True, description="Set to false to run repository code with no isolation at all.")
+    run_budget: float = Field(10, gt=0, description="Dollars that one run may spend.")
+    daily_budget: float = Field(50, gt=0, description="Dollars that one installation may spend in a day (UTC).")
+    run_tokens: int = Field(5_000_000, gt=0, description="Tokens for one run, on models with no known price.")
+    daily_tokens: int = Field(25_000_000, gt=0, description="Such tokens for one installation in a day.")
+    run_turns: int = Field(60, gt=0, description="Engine turns between one person's input and the next.")
+    run_minutes: int = Field(240, gt=0, description="Minutes of work between one person's input and the next.")
+    turn_minutes: float = Field(30, gt=0, description="Minutes that one engine turn may take.")
