@@ -1,0 +1,65 @@
+"""What a spec tells its readers. Lines and columns count from 1."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Severity = Literal["error", "warning"]
+
+
+@dataclass(frozen=True, order=True, slots=True)
+class Diagnostic:
+    path: str
+    line: int
+    column: int
+    severity: Severity
+    code: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}:{self.column}: {self.severity}: {self.message} [{self.code}]"
+
+
+@dataclass(frozen=True, slots=True)
+class Obligation:
+    """Something that a test must show. Two files may use one id; `construct` tells them apart."""
+
+    id: str
+    category: str
+    path: str
+    line: int
+    construct: str
+    description: str
+    fingerprint: str
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """A flaw in how rules work together. The message names no line, so versions can be compared."""
+
+    type: str
+    path: str
+    line: int
+    message: str
+    constructs: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Construct:
+    """A top-level declaration, or one config parameter."""
+
+    key: str
+    kind: str
+    name: str
+    path: str
+    line: int
+    text: str
+    fingerprint: str
+    uses: frozenset[str]
+    numbers: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class OpenQuestion:
+    text: str
+    path: str
+    line: int
