@@ -15,6 +15,8 @@ class Case(Record):
     line: int | None = None
     status: Literal["passed", "failed", "error", "skipped"]
     message: str = ""
+    folder: str = ""  # for a runner that names the package and not the file
+    whole_file: bool = False  # the result of a file or package as a whole, as when it could not be loaded
 
 
 class Annotation(Record):
@@ -80,6 +82,7 @@ class Verdict(Record):
     red_before: tuple[Hit, ...] = ()  # set if all that fails was red on the baseline too: how to excuse each
     missing: tuple[str, ...] = ()  # required tests that the law run does not have
     notes: tuple[str, ...] = ()  # what this verdict does not prove; standing quarantines and waivers
+    partial: bool = False  # a hasty trial ended at tests that are still red; the rest did not run
 
 
 class Preflight(Record):
