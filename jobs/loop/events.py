@@ -1,0 +1,263 @@
+"""What can happen to a run. Its ledger is a list of these, and holds nothing else."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from jobs.engines.protocol import Usage
+from jobs.loop.inputs import Input
+from jobs.loop.records import (
+    OUTCOMES,
+    Caps,
+    Citation,
+    Disposition,
+    Entry,
+    Finding,
+    Obligation,
+    Outcome,
+    Outline,
+    Policy,
+    Question,
+    Reason,
+    Settlement,
+    Slice,
+    TestChange,
+    Tick,
+    Trees,
+)
+from jobs.record import Record
+from jobs.verify.verdict import Preflight, Verdict
+
+
+class Played(Record):
+    """The engine turn behind an event."""
+
+    phase: str
+    engine: str = ""
+    prompt_bytes: int = 0
+    usage: Usage = Field(default_factory=Usage)
+
+
+class Happening(Record):
+    at: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    seconds: float = 0
+    turn: Played | None = None
+    trees: Trees | None = None  # if they changed
+    questions: tuple[Question, ...] = ()  # newly asked
+    notes: tuple[str, ...] = ()  # for every report from now on
+
+
+class Claimed(Happening):
+    """A worker took the run. Any push by an earlier one now fails."""
+
+    type: Literal["claimed"] = "claimed"
+    caps: Caps
+
+
+class Heard(Happening):
+    type: Literal["heard"] = "heard"
+    input: Input
+
+
+class Opened(Happening):
+    type: Literal["opened"] = "opened"
+    base: str
+    base_branch: str
+    head: str = ""  # of someone's own pull request
+
+
+class Prepared(Happening):
+    type: Literal["prepared"] = "prepared"
+    policy: Policy
+    preflight: Preflight
+    has_spec: bool = False
+    accepted: dict[str, float] = {}  # noqa: RUF012  # metrics
+
+
+class Entered(Happening):
+    type: Literal["entered"] = "entered"
+    entry: Entry
+    why: str = ""
+    outline: Outline | None = None  # for an entry that takes the spec as it stands
+
+
+class Specified(Happening):
+    type: Literal["specified"] = "specified"
+    outline: Outline
+    sources: dict[str, tuple[Citation, ...]] = {}  # noqa: RUF012
+    summary: str = ""
+    for_implementer: str = ""  # what a person wants of the code that no change of the spec implies
+    retest: tuple[str, ...] = ()  # constructs whose tests a person has found wrong
+
+
+class Interpreted(Happening):
+    type: Literal["interpreted"] = "interpreted"
+    input: str
+    settled: dict[int, Settlement] = {}  # noqa: RUF012
+    follow_up: str = ""
+
+
+class Sorting(Record):
+    kind: Literal["intent", "implementation", "remark"]  # a remark asks for no change
+    reply: str = ""
+
+
+class Sorted(Happening):
+    """A review's comments, told apart."""
+
+    type: Literal["sorted"] = "sorted"
+    input: str
+    comments: dict[str, Sorting]
+
+
+class Propagated(Happening):
+    type: Literal["propagated"] = "propagated"
+    dispositions: tuple[Disposition, ...]
+    interface: tuple[str, ...] = ()  # the new public names and signatures
+    changed_tests: tuple[TestChange, ...] = ()
+
+
+class Implemented(Happening):
+    type: Literal["implemented"] = "implemented"
+    summary: str = ""
+    subject: str = ""  # for the commit, in the project's style
+    items: tuple[str, ...] = ()  # for a later stage's derived checks
+    replies: dict[str, str] = {}  # noqa: RUF012  # by review comment
+
+
+class Verified(Happening):
+    type: Literal["verified"] = "verified"
+    verdict: Verdict
+    caught: tuple[str, ...] = ()  # held-out files with a failing test
+    test_faults: tuple[str, ...] = ()  # lint or syntax errors in generated tests
+
+
+class Revealed(Happening):
+    """Held-out files joined the visible tests."""
+
+    type: Literal["revealed"] = "revealed"
+    files: tuple[str, ...]
+    replace: bool
+
+
+class Weeded(Happening):
+    type: Literal["weeded"] = "weeded"
+    findings: tuple[Finding, ...] = ()
+
+
+class Rejected(Happening):
+    """The controller sent a phase's work back."""
+
+    type: Literal["rejected"] = "rejected"
+    phase: str
+    problems: tuple[str, ...]
+    tree: str = ""  # the next try goes on from here
+    no_red: bool = False  # all that is wrong is that nothing fails
+
+
+class Interrupted(Happening):
+    """A turn that ended early. It still cost money, and an implementer's work is kept."""
+
+    type: Literal["interrupted"] = "interrupted"
+
+
+class Ticked(Happening):
+    type: Literal["ticked"] = "ticked"
+    tick: Tick
+
+
+class Sliced(Happening):
+    type: Literal["sliced"] = "sliced"
+    slices: tuple[Slice, ...]
+
+
+class Assigned(Happening):
+    type: Literal["assigned"] = "assigned"
+    name: str
+    run: str
+    start: Input  # kept, so that it can be sent again
+
+
+class Absorbed(Happening):
+    """A slice ended, and its work was merged into the parent's."""
+
+    type: Literal["absorbed"] = "absorbed"
+    name: str
+    outcome: Outcome
+    dispositions: tuple[Disposition, ...] = ()
+    interface: tuple[str, ...] = ()
+    changed_tests: tuple[TestChange, ...] = ()
+    conflicts: tuple[str, ...] = ()
+    caught: tuple[str, ...] = ()
+    summary: str = ""
+    usage: Usage = Field(default_factory=Usage)
+    turns: int = 0
+    seams: Obligation | None = None  # once the last is in: what the integration pass must test
+
+
+class Moved(Happening):
+    """People's commits came in: from the branch, or from the base."""
+
+    type: Literal["moved"] = "moved"
+    base: str
+    head: str = ""
+    conflicts: tuple[str, ...] = ()
+    outline: Outline | None = None
+    sources: dict[str, tuple[Citation, ...]] = {}  # noqa: RUF012
+
+
+class Resolved(Happening):
+    type: Literal["resolved"] = "resolved"
+
+
+class Delivered(Happening):
+    type: Literal["delivered"] = "delivered"
+    what: Literal["draft", "unverified", "converged"]
+    head: str
+
+
+class Landed(Happening):
+    """The project's ledger now knows that the work was merged."""
+
+    type: Literal["landed"] = "landed"
+
+
+class Ended(Happening):
+    type: Literal["ended"] = "ended"
+    reason: Reason
+    detail: str = ""  # the cause, where the state does not tell it
+    kept: str = ""  # a commit, on the ledger's ref, whose diff is the undelivered work
+
+    @property
+    def outcome(self) -> Outcome:
+        return OUTCOMES[self.reason]
+
+
+Event = Annotated[
+    Claimed
+    | Heard
+    | Opened
+    | Prepared
+    | Entered
+    | Specified
+    | Interpreted
+    | Sorted
+    | Propagated
+    | Implemented
+    | Verified
+    | Revealed
+    | Weeded
+    | Rejected
+    | Interrupted
+    | Ticked
+    | Sliced
+    | Assigned
+    | Absorbed
+    | Moved
+    | Resolved
+    | Delivered
+    | Landed
+    | Ended,
+    Field(discriminator="type"),
+]

@@ -1,0 +1,39 @@
+"""Which questions stand in the way of which work."""
+
+import re
+from collections.abc import Collection
+from string import ascii_lowercase
+
+from jobs.loop.records import Outline, Question
+from jobs.loop.state import State
+
+
+def blocks(question: Question, outline: Outline, unit: Collection[str] | None = None) -> bool:
+    """Whether work on the constructs in `unit` (by default, on all that is in scope) depends on the answer."""
+    if question.kind in ("dispute", "drift") or not outline.constructs:
+        return True
+    in_unit = [construct for construct in outline.constructs if unit is None or construct.key in unit]
+    needed = {key for construct in in_unit for key in (construct.key, *construct.uses)}
+    if needed.intersection(question.constructs):
+        return True
+    # A construct that cannot be written until the answer comes holds up the whole, but no slice.
+    written = outline.untouched | {construct.key for construct in outline.constructs}
+    return unit is None and not written.issuperset(question.constructs)
+
+
+def blocking(state: State, unit: Collection[str] | None = None) -> list[Question]:
+    return [question for question in state.open_questions if blocks(question, state.progress.outline, unit)]
+
+
+def parked(state: State) -> list[Question]:
+    return [question for question in state.open_questions if not blocks(question, state.progress.outline)]
+
+
+def spell_out(question: Question, words: str) -> str:
+    """An answer in full: `b`, `(B)` and `option b.` all become the second option."""
+    options = dict(zip(ascii_lowercase, question.options, strict=False))
+    letter = re.fullmatch(r"(?:option\s+)?\W*([a-z])\W*", words.strip().lower())
+    if letter:
+        return options.get(letter[1], words.strip())
+    marked = re.match(r"(?:option\s+)?\(?([a-z])\s*[).,:;—–-]\s", words.strip().lower())
+    return f"{options[marked[1]]} ({words.strip()})" if marked and marked[1] in options else words.strip()

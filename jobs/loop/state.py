@@ -1,0 +1,237 @@
+"""Where a run stands. Only `fold` writes to this."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+from jobs.engines.protocol import Usage
+from jobs.loop.events import Assigned, Ended, Rejected, Sorting
+from jobs.loop.inputs import Comment, Goal, Input, Reply, Review, Start
+from jobs.loop.records import (
+    Caps,
+    Citation,
+    Disposition,
+    Entry,
+    Finding,
+    Obligation,
+    Outcome,
+    Outline,
+    Policy,
+    Question,
+    Settlement,
+    Slice,
+    Stage,
+    TestChange,
+    Tick,
+    Trees,
+)
+from jobs.verify.verdict import Hit, Preflight, Verdict
+
+
+@dataclass
+class Receipt:
+    """What came of an input, so that its author can be told."""
+
+    input: Input
+    # pending: an engine has yet to read it. chatter: not meant for us. unclear: see `follow_up`.
+    # unknown: no such question, or nothing to allow by that name. moot: nothing to do, or too late.
+    result: Literal["taken", "pending", "chatter", "unclear", "unknown", "moot"] = "taken"
+    settled: tuple[int, ...] = ()  # the questions that it answered
+    follow_up: str = ""
+
+
+@dataclass
+class Remark:
+    """A review comment, and what was done about it."""
+
+    comment: Comment
+    sorting: Sorting
+    done: str = ""
+
+
+@dataclass
+class Round:
+    """What has been spent since a person's last input."""
+
+    turns: int = 0
+    seconds: float = 0
+    ticks: list[Tick] = field(default_factory=list)
+    ci_repairs: int = 0
+    distillations: int = 0
+
+
+@dataclass
+class Due:
+    """Work that has been called for and not yet done."""
+
+    prepare: bool = True
+    update: bool = False
+    keep: bool = False
+    land: bool = False
+    stop: str | None = None  # why
+    readings: list[Reply | Review] = field(default_factory=list)
+    specify: Literal["elicit", "distill", "tend"] | None = None
+    answers: list[int] = field(default_factory=list)  # not yet in the spec
+    requests: list[str] = field(default_factory=list)  # likewise
+    draft: bool = False
+    obligations: list[Obligation] = field(default_factory=list)  # beside the spec's: reproductions, seams
+    held_out: set[str] = field(default_factory=set)  # obligations whose held-out tests were revealed
+    test_faults: tuple[str, ...] = ()
+    act: bool = False
+    orders: list[str] = field(default_factory=list)  # for the implementer, until the checks pass
+    conflicts: tuple[str, ...] = ()
+    fresh: bool = False  # the next verification reuses nothing
+    tick: bool = False
+
+
+@dataclass
+class Progress:
+    """All that `restart` forgets."""
+
+    entry: Entry | None = None
+    entry_why: str = ""
+    outline: Outline = field(default_factory=Outline)
+    sources: dict[str, tuple[Citation, ...]] = field(default_factory=dict)  # by construct
+    approved: bool = False
+    spec_summary: str = ""
+    dispositions: list[Disposition] = field(default_factory=list)
+    interface: list[str] = field(default_factory=list)
+    changed_tests: list[TestChange] = field(default_factory=list)
+    caught: Counter[str] = field(default_factory=Counter)  # how often each held-out file has failed
+    slices: tuple[Slice, ...] | None = None  # None until cut; empty for a run of one piece
+    assigned: dict[str, Assigned] = field(default_factory=dict)
+    absorbed: dict[str, Outcome] = field(default_factory=dict)
+    stage: int = 0
+    items: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by stage
+    acts: int = 0  # implementer's turns in this tick
+    summary: str = ""  # the implementer's own words: never a verdict
+    subject: str = ""
+    verdict: Verdict | None = None  # on the work as it stands
+    last_verdict: Verdict | None = None  # perhaps on earlier work
+    warned: frozenset[str] = frozenset()  # hits that the implementer has had its one chance to repair
+    waived: dict[str, Hit] = field(default_factory=dict)  # evidence that outlives its verdict
+    findings: tuple[Finding, ...] | None = None  # weed's, on the work as it stands
+    rejections: list[Rejected] = field(default_factory=list)  # in a row
+
+
+@dataclass
+class State:
+    run: str
+    start: Start
+    goal: Goal
+    blueprint: str
+    alone: bool
+    began: datetime
+    updated: datetime
+    length: int = 0  # of the ledger
+    operator_caps: Caps = field(default_factory=Caps)
+    claims: int = 0  # since the last finished step
+
+    base: str = ""  # commit
+    base_branch: str = ""
+    head: str = ""  # the branch's commit; empty until there is a branch
+    delivered: Literal["", "draft", "unverified", "converged"] = ""  # what the head holds
+    landed: bool = False
+    trees: Trees = field(default_factory=lambda: Trees.at(""))
+    policy: Policy = field(default_factory=Policy)
+    preflight: Preflight | None = None
+    has_spec: bool = False
+    accepted: dict[str, float] = field(default_factory=dict)
+    allowed: frozenset[str] = frozenset()
+    notes: list[str] = field(default_factory=list)
+
+    receipts: dict[str, Receipt] = field(default_factory=dict)  # by input id, in order
+    questions: dict[int, Question] = field(default_factory=dict)
+    settled: dict[int, Settlement] = field(default_factory=dict)
+    withdrawn: set[int] = field(default_factory=set)  # by a restart
+    requests: dict[str, Comment] = field(default_factory=dict)  # changes of intent, as R1, R2, ...
+    remarks: dict[str, Remark] = field(default_factory=dict)  # by comment id
+
+    progress: Progress = field(default_factory=Progress)
+    due: Due = field(default_factory=Due)
+    round: Round = field(default_factory=Round)
+    ticks: list[Tick] = field(default_factory=list)
+    attempts: Counter[str] = field(default_factory=Counter)  # turns, by phase
+    turns: int = 0
+    usage: Usage = field(default_factory=Usage)
+    ending: Ended | None = None
+    endings: int = 0  # so far: each is announced once
+
+    @property
+    def branch(self) -> str:
+        return f"trueloop/{self.run}"
+
+    @property
+    def outcome(self) -> Outcome | None:
+        """None while the run is going."""
+        return self.ending.outcome if self.ending else None
+
+    @property
+    def green(self) -> str | None:
+        """The one commit for which success may be reported."""
+        return self.head if self.outcome == "converged" and self.head else None
+
+    @property
+    def caps(self) -> Caps:
+        """A repository can lower the operator's caps, and never raise them."""
+        given = self.start.assignment.caps if self.start.assignment else self.operator_caps
+        ours = self.policy
+        return Caps(
+            dollars=given.dollars if ours.dollars is None else min(given.dollars, ours.dollars),
+            tokens=given.tokens,
+            turns=min(given.turns, ours.turns or given.turns),
+            minutes=min(given.minutes, ours.minutes or given.minutes),
+        )
+
+    @property
+    def with_spec(self) -> bool:
+        return self.progress.entry not in ("fix", "verify", None)
+
+    @property
+    def code_first(self) -> bool:
+        """Whether the spec describes code that exists, so that its tests should pass at once."""
+        if self.start.assignment:
+            return self.start.assignment.code_first
+        return self.progress.entry in ("distill", "propagate", "weed")
+
+    @property
+    def stage(self) -> Stage:
+        return self.policy.stages[min(self.progress.stage, len(self.policy.stages) - 1)]
+
+    @property
+    def open_questions(self) -> list[Question]:
+        return [
+            q for number, q in self.questions.items() if number not in self.settled and number not in self.withdrawn
+        ]
+
+    @property
+    def next_question(self) -> int:
+        return max(self.questions, default=self.start.first_question - 1) + 1
+
+    @property
+    def unsourced(self) -> list[str]:
+        """Constructs that the run changed with nobody's word for it."""
+        if self.start.assignment:
+            return []
+        changed = (c.key for c in self.progress.outline.constructs if c.change != "affected")
+        return [key for key in changed if not self.progress.sources.get(key)]
+
+    @property
+    def unaccounted(self) -> list[Obligation]:
+        accounted = {pair for disposition in self.progress.dispositions for pair in disposition.obligations.items()}
+        owed = [*self.progress.outline.obligations, *self.due.obligations]
+        return [obligation for obligation in owed if (obligation.id, obligation.fingerprint) not in accounted]
+
+    @property
+    def allowable(self) -> list[Hit]:
+        """What a person could accept with `allow` right now."""
+        verdict = self.progress.last_verdict
+        hits = [*verdict.hits, *verdict.red_before] if verdict else []
+        named = {hit.token: hit for hit in [*hits, *self.red_base] if hit.token and not hit.waived}
+        return [hit for token, hit in named.items() if token not in self.allowed]
+
+    @property
+    def red_base(self) -> list[Hit]:
+        """What failed before the run began, and has not been excused."""
+        return [hit for hit in self.preflight.red if hit.token not in self.allowed] if self.preflight else []
