@@ -1,0 +1,255 @@
+"""The keys of `.github/trueloop.yml`. The JSON Schema is made from this, and the docs are tested against it."""
+
+import posixpath
+import re
+import shlex
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from jobs.config.law import ITEM, Direction, Format
+from jobs.config.patterns import compiled
+from jobs.config.problems import quoted
+
+VERSION = 1
+
+
+def _inside(path: str) -> str:
+    if not path.strip():
+        raise ValueError("it is empty")
+    if re.match(r"!?([/~]|[A-Za-z]:[/\\])", path) or ".." in path.lstrip("!").split("/"):
+        raise ValueError(f"{quoted(path)} must stay inside the repository: no leading `/`, and no `..`")
+    if re.search(r"\\[\w]|[^\\]\\\*\*|\\$", path):
+        raise ValueError(f"{quoted(path)} must separate folders with `/`")
+    return path
+
+
+def _pattern(pattern: str) -> str:
+    # To git, `./src` and `{a,b}` match nothing. The first is clear enough; the second must not pass in silence.
+    pattern = re.sub(r"^(!?)\./", r"\1/", _inside(pattern.strip()))
+    if re.search(r"\{.*,.*\}|^#", pattern) or pattern in ("/", "."):
+        raise ValueError(f"{quoted(pattern)} would match nothing: write gitignore-style patterns, one for each item")
+    compiled((pattern,))
+    return pattern
+
+
+def _name(name: str) -> str:
+    if not re.fullmatch(r"\w([\w .:/+@()-]{0,78}[\w)+])?", name):
+        raise ValueError(
+            "a name has up to 80 letters, digits, spaces and `_.:/+@()-`, and starts with a letter or digit"
+        )
+    return name
+
+
+def _variable(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+        raise ValueError("this is not the name of an environment variable")
+    if name in ("PATH", "HOME"):
+        raise ValueError("Trueloop sets this variable; `setup.path` adds folders to PATH")
+    return name
+
+
+def _branch(name: str) -> str:
+    if not name or re.search(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|^[-/.]|/\.|[/.]$|\.lock$", name):
+        raise ValueError(f"{quoted(name)} is not a branch name")
+    return name.removeprefix("refs/heads/")
+
+
+def _command(value: Any) -> str | tuple[str, ...]:
+    if isinstance(value, str) and value.strip():
+        return value.lower() if value.lower() in ("true", "false") else value.strip()
+    if isinstance(value, list) and value and value[0] and all(isinstance(word, str) for word in value):
+        return tuple(value)
+    raise ValueError("expected a command: a string for the shell, or a list of words. Quote one that holds `: `")
+
+
+def _steps(value: Any) -> tuple[str, ...]:
+    """One command, several, or (as `[npm, ci]` can only mean) the words of one."""
+    steps = () if value == [] else _command(value)
+    if isinstance(steps, str):
+        return (steps,)
+    words = not any(" " in step for step in steps) or any(step.startswith("-") for step in steps)
+    return (shlex.join(steps),) if words and len(steps) > 1 else steps
+
+
+def _short_for_run(value: Any) -> Any:
+    return value if isinstance(value, dict) else {"run": value}
+
+
+def _unit(sign: str) -> BeforeValidator:
+    return BeforeValidator(lambda value: value.strip(f"{sign} ") if isinstance(value, str) else value)
+
+
+def _one_or_many(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+_Word = str | bool | float  # what an editor takes a scalar for
+_listed = BeforeValidator(_one_or_many, json_schema_input_type=str | list[str])
+
+Name = Annotated[str, AfterValidator(_name)]
+Names = Annotated[tuple[str, ...], _listed]
+Patterns = Annotated[tuple[Annotated[str, AfterValidator(_pattern)], ...], _listed]
+Inside = Annotated[str, AfterValidator(_inside), AfterValidator(posixpath.normpath)]
+Command = Annotated[str | tuple[str, ...], BeforeValidator(_command, json_schema_input_type=_Word | list[_Word])]
+Steps = Annotated[tuple[str, ...], BeforeValidator(_steps, json_schema_input_type=_Word | list[str])]
+Value = Annotated[str, BeforeValidator(lambda value: value or "", json_schema_input_type=_Word)]
+Env = dict[Annotated[str, AfterValidator(_variable)], Value]
+Seconds = Annotated[float, Field(gt=0, le=86_400)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _blank_is_absent(cls, data: Any) -> Any:
+        if isinstance(data, dict):
+            return {key: value for key, value in data.items() if value is not None or key not in cls.model_fields}
+        return {} if data is None else data
+
+
+class SetupSection(Section):
+    """Installs dependencies, with package registries reachable."""
+
+    run: Steps = Field((), description="A shell command, or a list of them, run in order at the root.")
+    manifests: Patterns = Field((), description="More files whose change makes setup run again.")
+    path: Names = Field((), description="More folders to put before PATH, from the root or from `~/`.")
+    env: Env = Field({}, description="Environment variables for setup and every later command.")
+    timeout: Seconds = Field(1200, description="Seconds that setup may take.")
+
+
+class CheckSection(Section):
+    """A command that is judged by its exit code, or a metric that is judged by the number that it prints."""
+
+    run: Command | None = Field(None, description="The command. A string goes to the shell; a list is an argv.")
+    metric: Command | None = Field(None, description="Instead of `run`: a command that prints one number.")
+    direction: Direction | None = Field(None, description="Which way a metric improves.")
+    tolerance_pct: Annotated[float, Field(ge=0), _unit("%")] = Field(
+        0, description="How much worse a metric may get, in percent of its accepted value."
+    )
+    junit: Inside | None = Field(None, description="The JUnit XML that the command writes, from `cwd`. May be a glob.")
+    report: Format | None = Field(None, description="Instead of `junit`: the format of the results that it prints.")
+    runs_tests: bool | None = Field(
+        None, description="Whether it runs tests. By default, told from its command or name."
+    )
+    cwd: Inside = Field(".", description="The folder in which it runs.")
+    paths: Patterns = Field((), description="It runs only if the change touches one of these, from the root.")
+    env: Env = Field({}, description="Environment variables for this check.")
+    needs: Names = Field((), description="Checks that run before it, in the same copy of the tree.")
+    timeout: Seconds = Field(600, description="Seconds that it may take.")
+    flaky: int = Field(0, ge=0, le=20, description="How many more times to run it after a failure.")
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        if (self.run is None) == (self.metric is None):
+            raise ValueError("a check has either `run` or `metric`")
+        if self.metric and not self.direction:
+            raise ValueError("a metric needs a `direction`: `lower_is_better` or `higher_is_better`")
+        if self.run and {"direction", "tolerance_pct"} & self.model_fields_set:
+            raise ValueError("`direction` and `tolerance_pct` belong to a `metric`, and this check has `run`")
+        if self.metric and (self.junit or self.report or self.runs_tests):
+            raise ValueError("a metric has no test results")
+        if (self.junit and self.report) or self.report == "junit":
+            raise ValueError("give either `junit` with the report's path, or `report` with a printed format")
+        return self
+
+    @property
+    def command(self) -> str | tuple[str, ...]:
+        return self.run or self.metric or ""
+
+
+class DeriveSection(Section):
+    """Makes one check of each string that an earlier stage returns."""
+
+    source: str = Field(description="The earlier stage.")
+    template: str = Field(description="A shell command, in which `{item}` stands for the string, quoted.")
+
+    @model_validator(mode="after")
+    def _has_a_bare_item(self) -> Self:
+        if ITEM not in self.template:
+            raise ValueError(f"the template must hold `{ITEM}`")
+        # Within quotes, the item's own quotes would be undone and an engine's words would run as a command.
+        unquoted = re.sub(r"""(?s)\\.|'[^']*'|"(\\.|[^"\\])*"|`[^`]*`|<<.*""", "", self.template)
+        if unquoted.count(ITEM) != self.template.count(ITEM):
+            raise ValueError(f"`{ITEM}` is quoted for you, so it must stand outside any quotes")
+        return self
+
+
+class StageSection(Section):
+    """One step of a blueprint that has no spec."""
+
+    name: Name = Field(description="The stage's name.")
+    instructions: str = Field("", description="What the engine is told, beside the goal.")
+    verify_only: bool = Field(False, description="Run the checks, with no engine turn.")
+    require_real_checks: bool = Field(False, description="Be inconclusive unless a real check ran.")
+    derive: DeriveSection | None = Field(None, description="Checks made from what an earlier stage returned.")
+
+
+class Policy(Section):
+    """What may be said for all blueprints, or for one."""
+
+    mode: Literal["normal", "spike"] = Field("normal", description="A spike has one turn and is never delivered.")
+    max_repairs: int = Field(3, ge=0, le=100, description="Repair turns after the first attempt.")
+    check_output_chars: int = Field(
+        4096, gt=0, le=1_000_000, description="How much of a failing check's output a repair turn sees."
+    )
+    protect: Patterns = Field((), description="Files that an engine may not change. A blueprint's add to the rest.")
+    protect_tests: bool = Field(False, description="Protect every test file.")
+    allow_check_config: bool = Field(False, description="Let an engine edit the configuration of the checks' tools.")
+    verify_only: bool = Field(False, description="Run the checks, with no engine turn.")
+    require_real_checks: bool = Field(False, description="Be inconclusive unless a real check ran.")
+    ratify: bool = Field(False, description="Wait for a person to approve the spec before any test is written.")
+    auto_merge: bool = Field(False, description="Merge a converged run that has no open question.")
+    max_ticks: int = Field(6, gt=0, le=100, description="Rounds of the loop between one person's input and the next.")
+    budget: Annotated[float, Field(gt=0), _unit("$")] | None = Field(
+        None, description="Dollars that one run may spend, within the operator's cap."
+    )
+    max_turns: int | None = Field(None, gt=0, description="Engine turns, within the operator's cap.")
+    max_minutes: int | None = Field(None, gt=0, description="Minutes of work, within the operator's cap.")
+
+
+class BlueprintSection(Policy):
+    """A way of working. A built-in name overrides that blueprint."""
+
+    extends: str | None = Field(None, description="The blueprint that it starts from. A new one starts from `fix`.")
+    spec: bool = Field(False, description="Run the whole loop: spec, generated tests, code and weeding.")
+    checks: Names | None = Field(None, description="The checks that it runs, with those that they need. Default: all.")
+    instructions: str = Field("", description="What the engine is told in every stage, beside the goal.")
+    stages: tuple[StageSection, ...] = Field((), description="Steps to take in order, instead of one Act and Verify.")
+
+
+_SetupOrSteps = Annotated[
+    SetupSection, BeforeValidator(_short_for_run, json_schema_input_type=SetupSection | _Word | list[str])
+]
+_CheckOrCommand = Annotated[
+    CheckSection, BeforeValidator(_short_for_run, json_schema_input_type=CheckSection | _Word | list[_Word])
+]
+
+
+class Configuration(Policy):
+    """Trueloop's configuration for one repository."""
+
+    version: int = Field(VERSION, ge=1, le=VERSION, description="The version of this file's format.")
+    setup: _SetupOrSteps | None = Field(None, description="How to install dependencies.")
+    checks: dict[Name, _CheckOrCommand] | None = Field(None, description="The checks, by name. Default: detected.")
+    quarantined_checks: Names = Field((), description="Checks that run and are shown, but never fail a run.")
+    tests: Patterns = Field((), description="More files that are tests or their data; `!` for those that are not.")
+    base_branch: Annotated[str, AfterValidator(_branch)] | None = Field(
+        None, description="Where runs start and pull requests go. Default: the default branch."
+    )
+    spec_folder: Inside = Field("specs", description="Where new specs and the decisions file go.")
+    specs_on_ref: bool = Field(False, description="Keep specs and decisions on a Trueloop ref, out of the tree.")
+    blueprints: dict[Name, BlueprintSection] = Field(
+        {}, description="Your own blueprints, and changes to built-in ones."
+    )
+
+    @model_validator(mode="after")
+    def _specs_have_a_home(self) -> Self:
+        if self.spec_folder.split("/")[0].lower() in (".", ".git", ".github"):
+            raise ValueError(f"`spec_folder` must be a folder that a run may write, not {quoted(self.spec_folder)}")
+        return self
+
+
+def json_schema() -> dict[str, Any]:
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **Configuration.model_json_schema()}

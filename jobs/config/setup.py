@@ -1,0 +1,106 @@
+"""From the commands that install a project's dependencies to all that they need around them."""
+
+import posixpath
+import re
+from itertools import pairwise
+
+from jobs.config import shell
+from jobs.config.files import Files
+from jobs.config.model import SetupSection
+from jobs.sandbox.workspace import Setup
+
+VENV = "~/.venv"
+_TOOLS = "~/.local"
+
+_MANIFESTS = (
+    *("pyproject.toml", "setup.py", "setup.cfg", "*requirements*.txt", "*requirements*.in", "**/requirements/**"),
+    *("constraints*.txt", "uv.lock", "uv.toml", "poetry.lock", "poetry.toml", "Pipfile", "Pipfile.lock", "pdm.lock"),
+    *("package.json", "package-lock.json", "npm-shrinkwrap.json", ".npmrc", "pnpm-lock.yaml", "pnpm-workspace.yaml"),
+    *("yarn.lock", ".yarnrc", ".yarnrc.yml", "go.mod", "go.sum", "go.work", "Cargo.toml", "Cargo.lock"),
+    *("Gemfile", "Gemfile.lock", "pom.xml", "*.gradle", "*.gradle.kts", "composer.json", "composer.lock"),
+)
+_EVERY_FILE = ("*",)
+
+# What only fetches dependencies, or links the tree in place. Anything else may copy or compile the source.
+_FETCHES = re.compile(
+    r"(cd|\.|source|export|set|true|:|mkdir|venv|virtualenv|corepack|(uv|poetry|pdm|pipenv) (sync|install|venv)"
+    r"|(uv )?pip3? install|npm (ci|install|i)|(pnpm|yarn) (install|i)|go (mod download|list)|cargo fetch|bundle install"
+    r")( |$)|yarn( -\S+)*$"
+)
+
+
+def resolve_setup(section: SetupSection, files: Files) -> Setup | None:
+    if not (section.run or section.path or section.env):
+        return None
+    steps = [step for command in section.run for step in shell.steps(command)]
+    programs = [shell.program(step) or [""] for step in steps]
+    names = {name for name, *_ in programs}
+    before = [_provide(tool, files) for tool in ("uv", "poetry", "pnpm", "yarn") if tool in names]
+    path = [".venv/bin", "venv/bin", "node_modules/.bin", f"{_TOOLS}/bin"]
+    env: dict[str, str] = {}
+    if any(_uses_the_workers_pip(command) for command in section.run) and not _makes_own_venv(section.run):
+        before.append(f"python3 -m venv {VENV}")
+        path.insert(2, f"{VENV}/bin")
+    if any(called[:2] == ["uv", "sync"] for called in programs):
+        env |= {"UV_NO_SYNC": "1", "UV_LINK_MODE": "copy"}  # `uv run` has no network in a check
+    if "poetry" in names:
+        env |= {"POETRY_VIRTUALENVS_IN_PROJECT": "true", "POETRY_KEYRING_ENABLED": "false"}
+    named = [posixpath.normpath(word) for step in steps for word in shell.words(step)]
+    manifests = (*_MANIFESTS, *(f"/{name}" for name in named if name in files), *section.manifests)
+    if not section.manifests and not all(map(_only_fetches, programs)):
+        manifests = _EVERY_FILE
+    return Setup(
+        commands=(*before, *section.run),
+        manifests=tuple(dict.fromkeys(manifests)),
+        path=(*section.path, *path),
+        env=tuple((env | section.env).items()),
+        timeout=section.timeout,
+    )
+
+
+def _only_fetches(called: list[str]) -> bool:
+    """If not, what setup made may hold a copy of the source, and checks would pass on the old code."""
+    if "install" in called and "pip" in called[0] + called[1 % len(called)]:
+        for before, word in pairwise(called):
+            if re.match(r"\.|[\w-]+/", word) and before not in ("-e", "--editable", "-r", "--requirement", "-c"):
+                return False
+    return "--no-editable" not in called and bool(called == [""] or _FETCHES.match(" ".join(called)))
+
+
+def _uses_the_workers_pip(command: str) -> bool:
+    return "activate" not in command and any(
+        re.match(r"(uv )?pip3? install", " ".join(shell.program(step))) and "/" not in shell.words(step)[0]
+        for step in shell.steps(command)
+    )
+
+
+def _makes_own_venv(commands: tuple[str, ...]) -> bool:
+    """At the root, that is: one made in a subfolder serves only that folder."""
+    makes = re.compile(r"venv|virtualenv|uv (venv|sync)|poetry install")
+    at_the_root = (step for command in commands if not command.startswith("cd ") for step in shell.steps(command))
+    return any(makes.match(" ".join(shell.program(step))) for step in at_the_root)
+
+
+def _provide(tool: str, files: Files) -> str:
+    """A command that installs a package manager from its registry, where the worker's own will not do."""
+    if tool in ("uv", "poetry"):
+        home = f"{_TOOLS}/{tool}"
+        install = f"python3 -m venv {home} && {home}/bin/pip install -q {tool}"
+        return f"{tool} --version || {{ {install} && mkdir -p {_TOOLS}/bin && ln -sf {home}/bin/{tool} {_TOOLS}/bin; }}"
+    # A lock file is read only by the major version that wrote it, so the worker's own is never trusted.
+    return f"npm install --global --prefix {_TOOLS} --no-audit --no-fund {_node_manager(tool, files)}"
+
+
+def _node_manager(tool: str, files: Files) -> str:
+    lock_name = "pnpm-lock.yaml" if tool == "pnpm" else "yarn.lock"
+    locks = (path for path in files.paths if posixpath.basename(path) == lock_name)
+    lock = min(locks, key=len, default=lock_name)
+    asked = str(files.data(posixpath.join(posixpath.dirname(lock), "package.json")).get("packageManager"))
+    if pinned := re.match(rf"{tool}@(\d+\.\d+\.\d+)", asked):
+        version = pinned[1]
+    elif tool == "yarn":
+        version = "4" if "__metadata:" in files.text(lock) else "1"
+    else:
+        written = re.match(r"lockfileVersion: '?(\d)", files.text(lock))
+        version = {"5": "7", "6": "8"}.get(written[1] if written else "", "10")
+    return f"{'@yarnpkg/cli-dist' if tool == 'yarn' and version.split('.')[0] != '1' else tool}@{version}"
