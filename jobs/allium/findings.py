@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from functools import cache
 from itertools import chain, combinations, product
 
 from jobs.allium.behaviour import Behaviour, Fact, Rule
+from jobs.allium.exclusion import Guard
 from jobs.allium.lifecycles import edges, governed, terminals
 from jobs.allium.model import Finding
 from jobs.allium.modules import Field, Module
+from jobs.allium.names import Names
 from jobs.allium.spelling import listing
 from jobs.allium.tree import Node, operands
 
@@ -15,8 +18,9 @@ _SMALL_LIFECYCLE = 6  # in a larger one, a state that nothing leads to is not ca
 
 
 class Analysis:
-    def __init__(self, module: Module, behaviour: Behaviour, keys: Mapping[Node, str]) -> None:
+    def __init__(self, module: Module, names: Names, behaviour: Behaviour, keys: Mapping[Node, str]) -> None:
         self.module = module
+        self.names = names
         self.behaviour = behaviour
         self.keys = keys
         self.rules = behaviour.rules[module]
@@ -106,16 +110,18 @@ class Analysis:
                 target = targets.get(fact.field)
                 if target and fact.value and fact.node.kind == "=" and fact.field in fact.field.record.lifecycles:
                     outcomes[fact.field, fact.value][rule] = target
+        guard = cache(lambda rule: Guard(rule.node, self.names))
         seen = set()
         for (status, state), rules in sorted(outcomes.items(), key=lambda each: (str(each[0][0]), each[0][1])):
             called = [rule for rule in rules if rule.triggers]
             automatic = [rule for rule in rules if not rule.triggers]
             for pair in chain(combinations(automatic, 2), product(automatic, called)):
                 one, other = sorted(pair, key=lambda rule: rule.name)
-                if rules[one] != rules[other] and (one, other) not in seen:
+                if rules[one] != rules[other] and (one, other) not in seen and not guard(one).excludes(guard(other)):
                     seen.add((one, other))
                     message = f"Rules `{one.name}` and `{other.name}` can both fire when `{status}` is `{state}`; "
-                    message += f"one makes it `{rules[one]}` and the other `{rules[other]}`."
+                    message += f"one makes it `{rules[one]}` and the other `{rules[other]}`. "
+                    message += "Make one require the opposite of the other's condition."
                     yield self.finding("conflict", one.node, message, one.node, other.node)
 
     def invariant_risks(self) -> Iterator[Finding]:

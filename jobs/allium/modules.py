@@ -10,7 +10,7 @@ from functools import cached_property
 from jobs.allium.model import Diagnostic, Severity
 from jobs.allium.parser import Source, parse
 from jobs.allium.tokens import QUOTED, STRING
-from jobs.allium.tree import RECORDS, REFERENCES, Node, operands
+from jobs.allium.tree import RECORDS, REFERENCES, Node, clauses, entries, operands
 
 _COMMENT = re.compile(rf"({STRING}|{QUOTED})|--.*")
 _SPACE = re.compile(rf"({STRING}|{QUOTED})|\s+")
@@ -157,6 +157,26 @@ class Module:
             case Node("generic", _, (Node("name", "Set" | "List" | "Sequence"), element)):
                 return self.record_of(element)
         return self.record(written.text) if written.kind in REFERENCES else None
+
+    def party(self, written: Node) -> Record | None:
+        """The record of a written type, or the one that an actor is identified by."""
+        if actor := self.find(written.text, "actor"):
+            return next((self.record_of(each.value) for each in clauses(actor, "identified_by")), None)
+        return self.record_of(written)
+
+    @cached_property
+    def passed(self) -> dict[tuple[str, str], Record]:
+        """The record that a surface passes to a trigger, by the trigger's name and the argument's."""
+        passed = {}
+        for surface in self.all("surface"):
+            bindings = entries(surface, "facing") + entries(surface, "context")
+            types = {each.text: self.party(each.value) for each in bindings if each.kind == "named"}
+            for call in (each for each in entries(surface, "provides") if each.kind == "call"):
+                for argument in call.parts[1:]:
+                    written = argument.value if argument.kind == "named" else argument
+                    if record := self.party(written) or (written.kind == "name" and types.get(written.text)):
+                        passed[call.parts[0].text, argument.text] = record
+        return passed
 
     def diagnostic(self, node: Node, severity: Severity, code: str, message: str) -> Diagnostic:
         token = node.last if node.kind in (".", "?.") else node.first

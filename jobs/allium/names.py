@@ -1,12 +1,12 @@
 """What each name refers to. One walk over a file finds what every construct reads, and the names that nothing declares.
 
-Trigger parameters have no written types. One takes the type that a surface passes for it, or else that of the
+Trigger parameters have no written types. One takes the type that a surface passes under its name, or else that of the
 entity that it is named after. Where a type stays unknown, nothing is reported.
 """
 
+import re
 from collections import ChainMap, defaultdict
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from jobs.allium.model import Diagnostic, Severity
 from jobs.allium.modules import Field, Module, Record
@@ -19,14 +19,13 @@ from jobs.allium.tree import (
     REFERENCES,
     STATE_CHANGES,
     Node,
-    clauses,
     created_type,
-    entries,
     operands,
 )
 
 _KEEP_TYPE = {"first", "last", "unique"}
 _BUILT_IN = _KEEP_TYPE | {"count", "any", "all", "add", "remove", "created"}
+_MENTION = re.compile(r"\b(?:(\w+)/config\.)?(\w+)")
 _TESTS = STATE_CHANGES | {"=", "!=", "in", "not in"}
 # The reference reports an unbound name only under these. Elsewhere we warn, so that what it accepts stays valid.
 _STRICT = COMPARISONS | LOGIC | ARITHMETIC | {"not", "exists", "not exists", "in", "not in", "call", "named", "=>"}
@@ -111,9 +110,6 @@ class Resolver:
         self.visit(parameter.value, scope)
         if alias and (overridden := self.config(self.module.aliases.get(alias), parameter)):
             self.names.reads[overridden].add(parameter)
-        for each in operands(parameter.value, ARITHMETIC | {"="}):
-            if each.kind == "name" and each.text in self.module.config:
-                self.read(self.module.config[each.text])
 
     def items(self, items: tuple[Node, ...], scope: Scope) -> None:
         """The items of a rule or surface see each other's bindings, whatever their order."""
@@ -122,17 +118,12 @@ class Resolver:
             if item.kind == "clause" and item.text == "when":
                 self.trigger(item.value, scope)
             elif item.kind == "clause" and item.value.kind == "named":
-                scope.bound[item.value.text] = self.party(item.value.value)
+                scope.bound[item.value.text] = self.module.party(item.value.value)
                 self.visit(item.value.value, scope)
             elif item.kind == "let":
                 scope.bound[item.text] = self.visit(item.value, scope)
             else:
                 self.visit(item, scope)
-
-    def party(self, written: Node) -> Record | None:
-        if actor := self.module.find(written.text, "actor"):
-            return next((self.module.record_of(each.value) for each in clauses(actor, "identified_by")), None)
-        return self.module.record_of(written)
 
     def trigger(self, trigger: Node, scope: Scope) -> None:
         for each in operands(trigger, LOGIC):
@@ -144,26 +135,12 @@ class Resolver:
                 self.visit(each.value, scope.about(scope.bound[each.text]))
             elif each.kind == "call":
                 self.visit(each.parts[0], scope)
-                for place, parameter in enumerate(each.parts[1:]):
+                for parameter in each.parts[1:]:
                     name = (parameter.value if parameter.kind == "optional" else parameter).text
-                    passed = self.passed.get((each.parts[0].text, place))
-                    scope.bound[name] = self.module.record_called(name) or passed
+                    passed = self.module.passed.get((each.parts[0].text, name))
+                    scope.bound[name] = passed or self.module.record_called(name)
             else:
                 self.visit(each, scope)
-
-    @cached_property
-    def passed(self) -> dict[tuple[str, int], Record]:
-        """The record that a surface passes to each place of a trigger."""
-        passed = {}
-        for surface in self.module.all("surface"):
-            bindings = entries(surface, "facing") + entries(surface, "context")
-            types = {each.text: self.party(each.value) for each in bindings if each.kind == "named"}
-            for call in (each for each in entries(surface, "provides") if each.kind == "call"):
-                for place, argument in enumerate(call.parts[1:]):
-                    written = argument.value if argument.kind == "named" else argument
-                    if written.kind in REFERENCES and (record := types.get(written.text) or self.party(written)):
-                        passed[call.parts[0].text, place] = record
-        return passed
 
     def visit(self, node: Node, scope: Scope, strict: bool = False) -> Record | None:
         """Resolve the names under a node, and return the record that it yields, if that is known."""
@@ -172,6 +149,8 @@ class Resolver:
             return self.reference(node, scope)
         if kind in MEMBERS:
             return self.member(node, scope, strict and kind == ".")
+        if kind in ("prose", "string"):
+            self.mentions(node.text)
         if not parts:
             return scope.subjects[-1] if node.text == "this" and scope.subjects else None
         strict = strict and kind in _STRICT
@@ -224,19 +203,34 @@ class Resolver:
             if name in self.instances:
                 self.read(self.instances[name])
             return scope.bound[name]
-        for subject in scope.subjects:
+        for depth, subject in enumerate(scope.subjects):
             if subject is None:
                 self.names.untyped[self.owner].add(name)
-            elif found := subject.members.get(name):
+            elif (found := subject.members.get(name)) and None in scope.subjects[:depth]:
+                self.read(found.node)  # unless the nearer, unknown subject has such a field too
+            elif found:
                 return self.use(node, found)
         if node.kind == "name" and not node.is_capitalised:
+            if name in self.module.config:
+                self.read(self.module.config[name])
             return None
+        if name not in self.module.declared:
+            paths = [home.path for home in self.module.imported if name in home.declared]
+            if len(paths) > 1:
+                self.report(node, "use.ambiguousReference", f"`{name}` is in {listing(paths)}. Write `alias/{name}`.")
         self.names.reads[self.owner].update(self.module.lookup(name))
         if record := self.module.record(name) or self.module.record_called(name):
             self.read(record.node)
         return record
 
-    def member(self, node: Node, scope: Scope, strict: bool) -> Record | None:
+    def mentions(self, prose: str) -> None:
+        """Prose that names a config parameter depends on it."""
+        for alias, name in _MENTION.findall(prose):
+            home = self.module.aliases.get(alias) if alias else self.module
+            if home and name in home.config:
+                self.read(home.config[name])
+
+    def member(self, node: Node, scope: Scope, strict: bool, called: bool = False) -> Record | None:
         head = node.value
         if head.kind in REFERENCES and head.text not in scope.bound:
             alias, _, name = head.text.rpartition("/")
@@ -254,7 +248,7 @@ class Resolver:
         record = self.visit(head, scope)
         if record is None:
             self.names.untyped[self.owner].add(node.text)
-        elif node.text in record.members or node.text not in _BUILT_IN:
+        elif node.text in record.members or not (called or node.text in _BUILT_IN):
             found = self.field(record, node, node.text)
             return self.use(node, found) if found else None
         return record if node.text in _KEEP_TYPE else None
@@ -265,10 +259,12 @@ class Resolver:
             record = self.visit(written, scope)
             self.arguments(record, tuple(arguments), scope, strict, "created")
             return record
+        element = None
         if function.kind == "." and function.text in ("any", "all"):
             element = self.visit(function.value, scope)
+        elif function.kind in MEMBERS:
+            self.member(function, scope, strict=False, called=True)
         else:
-            element = None
             self.visit(function, scope)
             self.names.reads[self.owner].update(self.module.lookup(function.text))
         if lambdas := {each.parts[0].text: element for each in arguments if each.kind == "=>"}:

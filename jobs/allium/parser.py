@@ -17,6 +17,7 @@ MAX_ERRORS = 50
 _NAMED = ("entity", "value", "rule", "surface", "actor", "contract")
 _KEYWORDS = (*_NAMED, "external", "enum", "variant", "given", "config", "default", "invariant", "deferred", "use")
 _HAVE_FIELDS = RECORDS | {"config", "given", "contract"}
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")  # UTF-16, or bytes that a decoder let through
 _VERSION = re.compile(r"\s*--\s*allium:\s*(\d{1,9})$")
 
 
@@ -34,12 +35,17 @@ class Source:
 
 def parse(path: str, text: str) -> Source:
     if len(text) > MAX_CHARACTERS:
-        message = f"This file has more than {MAX_CHARACTERS:,} characters. Split it, and join the parts with `use`."
-        return Source(path, [""], [], [Diagnostic(path, 1, 1, "error", "syntax", message)])
+        return _refusal(path, 1, f"This file has over {MAX_CHARACTERS:,} characters. Split it; `use` joins the parts.")
+    if stray := _NOT_TEXT.search(text):
+        return _refusal(path, len(split_lines(text[: stray.end()])), "This is not UTF-8 text. Save the file as UTF-8.")
     parser = Parser(path, split_lines(text))
     with suppress(TooManyErrors):
         parser.file()
     return Source(path, parser.lines, parser.declarations, parser.diagnostics)
+
+
+def _refusal(path: str, line: int, message: str) -> Source:
+    return Source(path, [""] * line, [], [Diagnostic(path, line, 1, "error", "syntax", message)])
 
 
 class TooManyErrors(Exception):

@@ -44,7 +44,8 @@ class Spec:
     @cached_property
     def findings(self) -> Sequence[Finding]:
         """A file that does not parse has none, so look at `errors` first."""
-        analyses = (Analysis(module, self._behaviour, self._keys) for module in self._modules if module.source.parses)
+        sound = (module for module in self._modules if module.source.parses)
+        analyses = (Analysis(module, self._names, self._behaviour, self._keys) for module in sound)
         return tuple(finding for analysis in analyses for finding in analysis.findings())
 
     @cached_property
