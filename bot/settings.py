@@ -1,0 +1,134 @@
+"""The operator's choices for the App: the environment first, then the private file that `trueloop setup` writes."""
+
+import json
+import os
+import tempfile
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import AliasChoices, Field, SecretStr, ValidationError, field_validator, model_validator
+from pydantic_settings import NoDecode, SettingsError
+
+from jobs.errors import Trouble
+from jobs.redact import remember
+from jobs.settings import Settings
+
+CREDENTIALS = "app.json"  # in the data folder
+
+
+class BotSettings(Settings):
+    app_id: str = Field("", description="The App's id, or its client id.")
+    app_slug: str = Field("", description="The App's name in URLs. Asked of GitHub if unset.")
+    private_key: SecretStr = Field(SecretStr(""), description="The App's private key, as PEM text.")
+    private_key_file: Path | None = Field(None, description="A file that holds that key instead.")
+    webhook_secret: SecretStr = Field(SecretStr(""), description="The secret that signs webhooks.")
+    github_url: str = Field("https://github.com", description="GitHub's web address. Set it for Enterprise Server.")
+    api_url: str = Field("", description="The REST API's address, if it does not follow from the web address.")
+    accounts: Annotated[tuple[str, ...], NoDecode] = Field(
+        (), description="The users and organisations to serve, with commas between. Unset: all that install the App."
+    )
+    redis_url: SecretStr = Field(
+        SecretStr(""),
+        validation_alias=AliasChoices("redis_url", "trueloop_redis_url"),
+        description="Redis or Valkey. Unset: a private one, kept in the data folder.",
+    )
+    host: str = Field("127.0.0.1", description="The address on which the web process listens.")
+    port: int = Field(
+        3000, ge=0, le=65535, validation_alias=AliasChoices("port", "trueloop_port"), description="Its port."
+    )
+    metrics_token: SecretStr = Field(SecretStr(""), description="The bearer token for `/metrics`. Unset: no metrics.")
+    run_workers: int = Field(2, ge=0, description="Runs that this machine works on at once.")
+    event_workers: int = Field(2, ge=0, description="Processes on this machine that read and write GitHub.")
+    sweep_seconds: float = Field(300, gt=0, description="Seconds between looks at GitHub for what webhooks missed.")
+    lease_seconds: float = Field(20, ge=1, description="Seconds of silence after which a worker is taken for dead.")
+    share_seconds: float = Field(
+        300,
+        ge=0,
+        description="Seconds before a repository with several workers gives one up to a repository with none.",
+    )
+    cache_gigabytes: float = Field(20, gt=0, description="Disk for mirrors and caches; the least recently used go.")
+    keep_days: float = Field(90, gt=0, description="Days for which an ended run's undelivered work stays on its ref.")
+    log_format: Literal["auto", "json", "text"] = Field(
+        "auto", description="`json` or `text`; `auto` is text on a terminal."
+    )
+    log_level: Literal["debug", "info", "warning", "error"] = Field("info", description="The least that is logged.")
+
+    @classmethod
+    def load(cls, **given: Any) -> Self:
+        """Raises Trouble for a value that will not do."""
+        try:
+            chosen = cls(**given)
+            stored = _stored(chosen.data_dir / CREDENTIALS)
+            settings = cls(**{k: v for k, v in stored.items() if k not in chosen.model_fields_set}, **given)
+        except ValidationError as invalid:
+            faults = (f"{variable(str(e['loc'][0]))}: {e['msg']}" for e in invalid.errors())
+            raise Trouble("\n".join(faults)) from None
+        except SettingsError as error:
+            raise Trouble(f"A setting cannot be read: {error}") from None
+        for secret in (settings.private_key, settings.webhook_secret, settings.metrics_token):
+            remember(secret.get_secret_value())
+        return settings
+
+    @field_validator("accounts", mode="before")
+    @classmethod
+    def _listed(cls, value: object) -> object:
+        return value.replace(",", " ").split() if isinstance(value, str) else value
+
+    @field_validator("github_url", "api_url")
+    @classmethod
+    def _address(cls, value: str) -> str:
+        if value and not value.startswith(("https://", "http://")):
+            raise ValueError("it must start with https://")
+        return value.rstrip("/")
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        self.api_url = self.api_url or _api_of(self.github_url)
+        key = self.private_key.get_secret_value()
+        if self.private_key_file:
+            try:
+                key = self.private_key_file.read_text("utf-8-sig", errors="replace")
+            except OSError as error:
+                raise Trouble(f"{variable('private_key_file')}: {error}") from None
+        self.private_key = SecretStr(key.replace("\\n", "\n"))  # many hosts take only one-line values
+        return self
+
+    @property
+    def graphql_url(self) -> str:
+        return self.api_url.removesuffix("/v3") + "/graphql"
+
+    def serves(self, account: str) -> bool:
+        return not self.accounts or account.lower() in (name.lower() for name in self.accounts)
+
+    def require(self, *names: str) -> None:
+        if missing := [variable(name) for name in names if not getattr(self, name)]:
+            raise Trouble(f"The App is not registered here. Run `trueloop setup`, or set {', '.join(missing)}.")
+
+
+def variable(field: str) -> str:
+    """A setting's name in the environment."""
+    return field.upper() if field in ("redis_url", "port") else f"TRUELOOP_{field.upper().removeprefix('TRUELOOP_')}"
+
+
+def store_credentials(data_dir: Path, **values: str) -> Path:
+    """Keep settings, by field name, where only this user can read them."""
+    data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    descriptor, draft = tempfile.mkstemp(dir=data_dir)
+    with os.fdopen(descriptor, "w") as file:
+        json.dump(values, file, indent=2)
+    return Path(draft).replace(data_dir / CREDENTIALS)
+
+
+def _stored(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except FileNotFoundError:
+        return {}
+    except (OSError, TypeError, ValueError) as error:
+        raise Trouble(f"{path} cannot be read ({error}). Repair it, or run `trueloop setup` again.") from None
+
+
+def _api_of(github_url: str) -> str:
+    host = urlsplit(github_url).hostname or ""
+    return f"https://api.{host}" if host == "github.com" or host.endswith(".ghe.com") else f"{github_url}/api/v3"
