@@ -1,0 +1,1 @@
+"""From labels, comments and reviews to a run's inputs."""
