@@ -1,0 +1,1 @@
+"""How a sandboxed agent reaches its model without holding the key."""

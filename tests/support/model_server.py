@@ -1,0 +1,277 @@
+"""A scripted model on loopback. It speaks Anthropic's Messages, and OpenAI's Responses and Chat Completions.
+
+with ModelServer() as model:
+    model.play(Run("echo hi > greeting"), Finish({"summary": "done"}))
+    subprocess.run([...], env=model.environment | {"PATH": ...})
+
+Each request takes the next step. A step may also be a function from the Request to a step.
+"""
+
+import json
+import threading
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+KEY = "dummy-key-for-the-scripted-model"
+
+
+@dataclass
+class Say:
+    text: str
+
+
+@dataclass
+class Call:
+    """One tool by name. A list of these is one answer with several calls."""
+
+    name: str
+    arguments: dict | str
+    cut_off: bool = False  # the answer reached its limit of tokens
+
+
+@dataclass
+class Run:
+    """A shell command, through whichever tool the client offers for that."""
+
+    command: str
+
+
+@dataclass
+class Finish:
+    """The turn's result, in whichever way the client asks for it."""
+
+    result: dict
+
+
+@dataclass
+class Fail:
+    status: int
+    message: str = "scripted failure"
+    type: str = "error"
+    headers: dict = field(default_factory=dict)
+
+
+@dataclass
+class Hang:
+    """No answer until the server closes."""
+
+
+@dataclass
+class Break:
+    """The connection drops half-way through the answer."""
+
+    step: object
+
+
+@dataclass
+class Request:
+    path: str
+    headers: dict
+    body: dict
+
+    @property
+    def text(self):
+        return json.dumps(self.body, ensure_ascii=False)
+
+    @property
+    def tools(self):
+        offered = [*self.body.get("tools", [])]
+        offered += [tool for item in self.body.get("input", []) for tool in item.get("tools", [])]
+        offered += [inner for tool in offered for inner in tool.get("tools", [])]
+        return {tool.get("function", tool).get("name"): tool.get("function", tool) for tool in offered}
+
+    @property
+    def outputs(self):
+        """What the tools have answered so far."""
+        found = []
+        for item in self.body.get("messages") or self.body.get("input"):
+            if item.get("role") == "tool" or item.get("type", "").endswith("call_output"):
+                found.append(item.get("output", item.get("content")))
+            elif isinstance(item.get("content"), list):
+                found += [block["content"] for block in item["content"] if block["type"] == "tool_result"]
+        return [each if isinstance(each, str) else "".join(part["text"] for part in each) for each in found]
+
+
+class ModelServer:
+    def __init__(self):
+        self.requests = []
+        self.tokens = (1000, 400, 100)  # each answer's input, the cached part of it, and output; None reports nothing
+        self._steps = deque()
+        self._closing = threading.Event()
+        self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._http.model = self
+        self.url = f"http://127.0.0.1:{self._http.server_port}"
+
+    def __enter__(self):
+        threading.Thread(target=self._http.serve_forever, args=[0.01], daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._closing.set()
+        self._http.shutdown()
+        self._http.server_close()
+
+    @property
+    def environment(self):
+        """Points every provider at this server."""
+        urls = {"ANTHROPIC": self.url, "OPENAI": f"{self.url}/v1", "TRUELOOP_LOCAL": f"{self.url}/v1"}
+        return {f"{name}_BASE_URL": url for name, url in urls.items()} | {f"{name}_API_KEY": KEY for name in urls}
+
+    def play(self, *steps):
+        self._steps.extend(steps)
+
+    def _next(self, request):
+        self.requests.append(request)
+        if request.headers.get("x-api-key") != KEY and request.headers.get("authorization") != f"Bearer {KEY}":
+            return Fail(401, "invalid API key", "authentication_error")
+        step = self._steps.popleft() if self._steps else Fail(400, "the script has ended", "invalid_request_error")
+        return step(request) if callable(step) else step
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        model = self.server.model
+        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        request = Request(self.path, {name.lower(): value for name, value in self.headers.items()}, body)
+        step = model._next(request)
+        if isinstance(step, Hang):
+            model._closing.wait()
+        elif isinstance(step, Fail):
+            error = {"type": "error", "error": {"type": step.type, "code": step.type, "message": step.message}}
+            self._send(step.status, {"content-type": "application/json", **step.headers}, json.dumps(error))
+        else:
+            dialect = _DIALECTS[self.path.partition("?")[0].rpartition("/")[2]]
+            parts = _parts(step.step if isinstance(step, Break) else step, request)
+            whole, events = dialect(parts, body["model"], len(model.requests), model.tokens)
+            kind, text = "application/json", json.dumps(whole)
+            if body.get("stream"):
+                kind, text = "text/event-stream", "".join(map(_event, events))
+            self._send(200, {"content-type": kind}, text, broken=isinstance(step, Break))
+
+    def _send(self, status, headers, text, broken=False):
+        content = text.encode()
+        self.send_response(status)
+        for name, value in (headers | {"content-length": str(len(content))}).items():
+            self.send_header(name, value)
+        with suppress(ConnectionError):
+            self.end_headers()
+            self.wfile.write(content[: len(content) // 2] if broken else content)
+
+    def log_message(self, *_):
+        pass
+
+
+def _event(event):
+    return (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n"
+
+
+def _parts(step, request):
+    if isinstance(step, list):
+        return [part for each in step for part in _parts(each, request)]
+    if isinstance(step, Finish):
+        tool = next((name for name in ("finish", "StructuredOutput") if name in request.tools), None)
+        return [Call(tool, step.result) if tool else Say(json.dumps(step.result))]
+    if isinstance(step, Run):
+        for name, key in (("run", "command"), ("Bash", "command"), ("exec_command", "cmd")):
+            if name in request.tools:
+                return [Call(name, {key: step.command})]
+        return [Call("exec", f"text(await tools.exec_command({json.dumps({'cmd': step.command})}))")]
+    return [step]
+
+
+def _arguments(call):
+    return call.arguments if isinstance(call.arguments, str) else json.dumps(call.arguments)
+
+
+def _stop(parts, words):
+    calls = [part for part in parts if isinstance(part, Call)]
+    return words[2 if any(call.cut_off for call in calls) else 1 if calls else 0]
+
+
+def _messages(parts, model, serial, tokens):
+    read, cached, written = tokens or (0, 0, 0)
+    usage = {"input_tokens": read - cached, "cache_read_input_tokens": cached, "output_tokens": written}
+    stop = _stop(parts, ("end_turn", "tool_use", "max_tokens"))
+    message = {"id": f"msg_{serial}", "type": "message", "role": "assistant", "model": model}
+    events = [{"type": "message_start", "message": message | {"content": [], "usage": usage | {"output_tokens": 1}}}]
+    blocks = []
+    for index, part in enumerate(parts):
+        if isinstance(part, Say):
+            empty, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": part.text}
+            blocks.append(empty | {"text": part.text})
+        else:
+            empty = {"type": "tool_use", "id": f"toolu_{serial}_{index}", "name": part.name, "input": {}}
+            delta = {"type": "input_json_delta", "partial_json": _arguments(part)}
+            blocks.append(empty | {"input": part.arguments})
+        events += [
+            {"type": "content_block_start", "index": index, "content_block": empty},
+            {"type": "content_block_delta", "index": index, "delta": delta},
+            {"type": "content_block_stop", "index": index},
+        ]
+    events += [
+        {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": written}},
+        {"type": "message_stop"},
+    ]
+    return message | {"content": blocks, "stop_reason": stop, "usage": usage}, events
+
+
+def _responses(parts, model, serial, tokens):
+    items = []
+    for index, part in enumerate(parts):
+        ids = {"id": f"item_{serial}_{index}", "status": "completed"}
+        if isinstance(part, Say):
+            content = [{"type": "output_text", "text": part.text, "annotations": []}]
+            items.append(ids | {"type": "message", "role": "assistant", "content": content})
+        else:
+            kind, key = ("custom_tool_call", "input") if part.name == "exec" else ("function_call", "arguments")
+            call = {"type": kind, "call_id": f"call_{serial}_{index}", "name": part.name, key: _arguments(part)}
+            items.append(ids | call)
+    started = {"id": f"resp_{serial}", "object": "response", "created_at": 1, "model": model, "output": []}
+    whole = started | {"status": _stop(parts, ("completed", "completed", "incomplete")), "output": items}
+    if whole["status"] == "incomplete":
+        whole["incomplete_details"] = {"reason": "max_output_tokens"}
+    if tokens:
+        read, cached, written = tokens
+        whole["usage"] = {
+            "input_tokens": read,
+            "input_tokens_details": {"cached_tokens": cached},
+            "output_tokens": written,
+            "output_tokens_details": {"reasoning_tokens": 0},
+            "total_tokens": read + written,
+        }
+    return whole, [
+        {"type": "response.created", "response": started},
+        *({"type": "response.output_item.done", "output_index": at, "item": item} for at, item in enumerate(items)),
+        {"type": f"response.{whole['status']}", "response": whole},
+    ]
+
+
+def _chat(parts, model, serial, tokens):
+    calls = [
+        {
+            "index": index,
+            "id": f"call_{serial}_{index}",
+            "type": "function",
+            "function": {"name": call.name, "arguments": _arguments(call)},
+        }
+        for index, call in enumerate(part for part in parts if isinstance(part, Call))
+    ]
+    text = "".join(part.text for part in parts if isinstance(part, Say))
+    message = {"role": "assistant", "content": text or None, "tool_calls": calls or None}
+    choice = {"index": 0, "finish_reason": _stop(parts, ("stop", "tool_calls", "length"))}
+    head = {"id": f"chat_{serial}", "created": 1, "model": model}
+    if tokens:
+        read, cached, written = tokens
+        head["usage"] = {
+            "prompt_tokens": read,
+            "prompt_tokens_details": {"cached_tokens": cached},
+            "completion_tokens": written,
+            "total_tokens": read + written,
+        }
+    whole = head | {"object": "chat.completion", "choices": [choice | {"message": message}]}
+    return whole, [head | {"object": "chat.completion.chunk", "choices": [choice | {"delta": message}]}]
+
+
+_DIALECTS = {"messages": _messages, "responses": _responses, "completions": _chat}
