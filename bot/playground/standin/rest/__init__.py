@@ -1,0 +1,6 @@
+"""The REST API. Importing a module registers its routes."""
+
+from bot.playground.standin.rest import apps, checks, comments, commits, issues, labels, pulls, repositories, reviews
+from bot.playground.standin.rest.router import dispatch
+
+__all__ = ["apps", "checks", "comments", "commits", "dispatch", "issues", "labels", "pulls", "repositories", "reviews"]

@@ -1,0 +1,1 @@
+"""State as the JSON that GitHub's OpenAPI description gives it."""
