@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from jobs.engines.protocol import Usage
-from jobs.loop.inputs import Input
+from jobs.loop.inputs import Input, Start
 from jobs.loop.records import (
     OUTCOMES,
     Caps,
@@ -72,7 +72,7 @@ class Prepared(Happening):
     policy: Policy
     preflight: Preflight
     has_spec: bool = False
-    accepted: dict[str, float] = {}  # noqa: RUF012  # metrics
+    accepted: dict[str, float] = {}  # metrics
 
 
 class Entered(Happening):
@@ -85,7 +85,7 @@ class Entered(Happening):
 class Specified(Happening):
     type: Literal["specified"] = "specified"
     outline: Outline
-    sources: dict[str, tuple[Citation, ...]] = {}  # noqa: RUF012
+    sources: dict[str, tuple[Citation, ...]] = {}
     summary: str = ""
     for_implementer: str = ""  # what a person wants of the code that no change of the spec implies
     retest: tuple[str, ...] = ()  # constructs whose tests a person has found wrong
@@ -94,7 +94,7 @@ class Specified(Happening):
 class Interpreted(Happening):
     type: Literal["interpreted"] = "interpreted"
     input: str
-    settled: dict[int, Settlement] = {}  # noqa: RUF012
+    settled: dict[int, Settlement] = {}
     follow_up: str = ""
 
 
@@ -122,8 +122,8 @@ class Implemented(Happening):
     type: Literal["implemented"] = "implemented"
     summary: str = ""
     subject: str = ""  # for the commit, in the project's style
-    items: tuple[str, ...] = ()  # for a later stage's derived checks
-    replies: dict[str, str] = {}  # noqa: RUF012  # by review comment
+    items: tuple[str, ...] | None = None  # for a later stage's derived checks
+    replies: dict[str, str] = {}  # by review comment
 
 
 class Verified(Happening):
@@ -176,7 +176,7 @@ class Assigned(Happening):
     type: Literal["assigned"] = "assigned"
     name: str
     run: str
-    start: Input  # kept, so that it can be sent again
+    start: Start  # kept, so that it can be sent again
 
 
 class Absorbed(Happening):
@@ -193,6 +193,7 @@ class Absorbed(Happening):
     summary: str = ""
     usage: Usage = Field(default_factory=Usage)
     turns: int = 0
+    obligations: tuple[Obligation, ...] = ()  # those that the slice took on beside the spec's
     seams: Obligation | None = None  # once the last is in: what the integration pass must test
 
 
@@ -204,7 +205,8 @@ class Moved(Happening):
     head: str = ""
     conflicts: tuple[str, ...] = ()
     outline: Outline | None = None
-    sources: dict[str, tuple[Citation, ...]] = {}  # noqa: RUF012
+    sources: dict[str, tuple[Citation, ...]] = {}
+    untested: tuple[str, ...] = ()  # obligations whose tests those commits removed
 
 
 class Resolved(Happening):

@@ -10,7 +10,7 @@ from jobs.loop.state import State
 
 def blocks(question: Question, outline: Outline, unit: Collection[str] | None = None) -> bool:
     """Whether work on the constructs in `unit` (by default, on all that is in scope) depends on the answer."""
-    if question.kind in ("dispute", "drift") or not outline.constructs:
+    if not outline.constructs or (unit is None and question.kind in ("dispute", "drift")):
         return True
     in_unit = [construct for construct in outline.constructs if unit is None or construct.key in unit]
     needed = {key for construct in in_unit for key in (construct.key, *construct.uses)}

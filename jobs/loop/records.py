@@ -120,6 +120,9 @@ class Construct(Record):
     fingerprint: str = ""
     change: Literal["added", "changed", "removed", "affected"] = "added"  # affected: by something that it uses
     uses: frozenset[str] = frozenset()  # directly or not
+    home: str = (
+        ""  # the lifecycle, contract, surface or rule chain that it belongs to; empty if it only supports others
+    )
 
 
 class Obligation(Record):
@@ -127,6 +130,9 @@ class Obligation(Record):
     owner: str = ""  # the construct's key
     description: str = ""
     fingerprint: str = ""
+    # reproduction: of a bug that weed found. fresh_cases: held-out tests in place of revealed ones.
+    # upkeep: the seams between slices, or tests of what the spec no longer says.
+    purpose: Literal["spec", "reproduction", "fresh_cases", "upkeep"] = "spec"
 
 
 class Outline(Record):
@@ -136,7 +142,7 @@ class Outline(Record):
     obligations: tuple[Obligation, ...] = ()
     untouched: frozenset[str] = frozenset()  # of the constructs that questions name, those that exist outside this
     sentences: tuple[str, ...] = ()  # the change, in words
-    lifecycles: dict[str, str] = {}  # noqa: RUF012  # Mermaid, by entity
+    lifecycles: dict[str, str] = {}  # Mermaid, by entity
     faults: tuple[str, ...] = ()  # errors and analysis findings that the base's spec does not have
 
 
@@ -170,6 +176,7 @@ class Disposition(Record):
     held_out: tuple[TestRef, ...] = ()  # never publish these before they join `tests`
     reason: str = ""
     seen_red: bool = False
+    delivered: bool = False  # its code is now part of the baseline, so it can be red no more
 
 
 class TestChange(Record):

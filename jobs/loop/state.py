@@ -70,13 +70,15 @@ class Due:
     keep: bool = False
     land: bool = False
     stop: str | None = None  # why
-    readings: list[Reply | Review] = field(default_factory=list)
+    replies: list[Reply] = field(default_factory=list)
+    reviews: list[Review] = field(default_factory=list)
+    enter: Entry | None = None  # where a person has said to enter
     specify: Literal["elicit", "distill", "tend"] | None = None
     answers: list[int] = field(default_factory=list)  # not yet in the spec
     requests: list[str] = field(default_factory=list)  # likewise
     draft: bool = False
     obligations: list[Obligation] = field(default_factory=list)  # beside the spec's: reproductions, seams
-    held_out: set[str] = field(default_factory=set)  # obligations whose held-out tests were revealed
+    retired: list[Disposition] = field(default_factory=list)  # their tests were for an earlier spec
     test_faults: tuple[str, ...] = ()
     act: bool = False
     orders: list[str] = field(default_factory=list)  # for the implementer, until the checks pass
@@ -93,7 +95,9 @@ class Progress:
     entry_why: str = ""
     outline: Outline = field(default_factory=Outline)
     sources: dict[str, tuple[Citation, ...]] = field(default_factory=dict)  # by construct
+    adopted: frozenset[str] = frozenset()  # constructs in scope because they were asked for, not changed
     approved: bool = False
+    seen_red: bool = False
     spec_summary: str = ""
     dispositions: list[Disposition] = field(default_factory=list)
     interface: list[str] = field(default_factory=list)
@@ -183,6 +187,28 @@ class State:
             turns=min(given.turns, ours.turns or given.turns),
             minutes=min(given.minutes, ours.minutes or given.minutes),
         )
+
+    @property
+    def running_slices(self) -> list[Assigned]:
+        return [given for name, given in self.progress.assigned.items() if name not in self.progress.absorbed]
+
+    @property
+    def unspent(self) -> tuple[float, int]:
+        """The dollars and unpriced tokens that are neither spent nor allotted to a running slice."""
+        allotted = [given.start.assignment.caps for given in self.running_slices if given.start.assignment]
+        return (
+            self.caps.dollars - self.usage.dollars - sum(caps.dollars for caps in allotted),
+            self.caps.tokens - self.usage.unpriced_tokens - sum(caps.tokens for caps in allotted),
+        )
+
+    @property
+    def needs_weed(self) -> bool:
+        """Slices are weeded together, by their parent."""
+        return self.with_spec and not self.start.assignment
+
+    @property
+    def drift(self) -> list[Finding]:
+        return [finding for finding in self.progress.findings or () if finding.blocks]
 
     @property
     def with_spec(self) -> bool:
