@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cache
-from itertools import chain, combinations, product
+from itertools import chain, combinations, islice, product
 
 from jobs.allium.behaviour import Behaviour, Fact, Rule
 from jobs.allium.exclusion import Guard
@@ -12,8 +12,9 @@ from jobs.allium.model import Finding
 from jobs.allium.modules import Field, Module
 from jobs.allium.names import Names
 from jobs.allium.spelling import listing
-from jobs.allium.tree import Node, operands
+from jobs.allium.tree import Node, entries, operands
 
+MAX_CONFLICTS = 1000  # a file; they come in pairs of rules, so there can be millions
 _SMALL_LIFECYCLE = 6  # in a larger one, a state that nothing leads to is not called a deadlock
 
 
@@ -27,7 +28,7 @@ class Analysis:
 
     def findings(self) -> list[Finding]:
         lifecycles = governed(self.module)
-        found = [*self.conflicts(), *self.invariant_risks()]
+        found = [*islice(self.conflicts(), MAX_CONFLICTS), *self.invariant_risks()]
         # Without a lifecycle a file describes no process, and its triggers are simply called.
         if any(status.name == "status" and status.type.kind == "|" for status in lifecycles):
             found += chain(self.unreachable_triggers(), self.missing_producers())
@@ -62,6 +63,13 @@ class Analysis:
             and not (fact.field in record.lifecycles or fact.field.is_computed or self.behaviour.writers[fact.field])
         ]
 
+    def blockers(self, rule: Rule) -> list[Fact]:
+        """Those that have no `or` to fall back on."""
+        unmet = self.unmet(rule)
+        conditions = entries(rule.node, "requires") if unmet else []
+        essential = {each for condition in conditions for each in operands(condition, {"and"})}
+        return [fact for fact in unmet if fact.node in essential]
+
     def missing_producers(self) -> Iterator[Finding]:
         for rule in self.rules:
             for fact in self.unmet(rule):
@@ -75,8 +83,8 @@ class Analysis:
             takers[move.source, move.target].append(move.rule)
         for (source, target), edge in edges(status).items():
             rules = takers[source, target]
-            if rules and all(map(self.unmet, rules)):
-                unset = sorted({str(fact.field) for rule in rules for fact in self.unmet(rule)})
+            if rules and all(map(self.blockers, rules)):
+                unset = sorted({str(fact.field) for rule in rules for fact in self.blockers(rule)})
                 message = f"`{status}` can never go from `{source}` to `{target}`: nothing sets {listing(unset)}."
                 yield self.finding("dead_transition", edge, message, status.record.node, *(each.node for each in rules))
 
@@ -89,7 +97,7 @@ class Analysis:
         leads_to = defaultdict(list)
         for source, target in edges(status):
             rules = movers[target]
-            if self.behaviour.can_become(status, target) and not (rules and all(map(self.unmet, rules))):
+            if self.behaviour.can_become(status, target) and not (rules and all(map(self.blockers, rules))):
                 leads_to[target].append(source)
         pending = list(can_end)
         while pending:
@@ -113,11 +121,8 @@ class Analysis:
         guard = cache(lambda rule: Guard(rule.node, self.names))
         seen = set()
         for (status, state), rules in sorted(outcomes.items(), key=lambda each: (str(each[0][0]), each[0][1])):
-            called = [rule for rule in rules if rule.triggers]
-            automatic = [rule for rule in rules if not rule.triggers]
-            for pair in chain(combinations(automatic, 2), product(automatic, called)):
-                one, other = sorted(pair, key=lambda rule: rule.name)
-                if rules[one] != rules[other] and (one, other) not in seen and not guard(one).excludes(guard(other)):
+            for one, other in _rivals(rules):
+                if (one, other) not in seen and not guard(one).excludes(guard(other)):
                     seen.add((one, other))
                     message = f"Rules `{one.name}` and `{other.name}` can both fire when `{status}` is `{state}`; "
                     message += f"one makes it `{rules[one]}` and the other `{rules[other]}`. "
@@ -139,6 +144,17 @@ class Analysis:
                     message = f"Rule `{rule.name}` could break `{invariant.text}`: it makes `{status}` `{state}` "
                     message += f"without checking or changing the `{key}` that another may share."
                     yield self.finding("invariant_risk", rule.node, message, rule.node, invariant)
+
+
+def _rivals(targets: dict[Rule, str]) -> Iterator[list[Rule]]:
+    """Pairs, in order of name, that lead to different states and of which at least one fires by itself."""
+    groups = defaultdict(list)
+    for rule, target in targets.items():
+        groups[target, not rule.triggers].append(rule)
+    for (one, is_automatic), (other, is_also) in combinations(groups, 2):
+        if one != other and (is_automatic or is_also):
+            pairs = product(groups[one, is_automatic], groups[other, is_also])
+            yield from (sorted(pair, key=lambda rule: rule.name) for pair in pairs)
 
 
 def _exclusive_state(body: Node) -> tuple[str, str, str] | None:

@@ -1,9 +1,7 @@
 """Fingerprints of meaning. They are taken from the tree, so layout and ordinary comments play no part."""
 
 from collections import defaultdict
-from collections.abc import Hashable
-from contextlib import suppress
-from graphlib import CycleError, TopologicalSorter
+from collections.abc import Hashable, Iterator
 from hashlib import blake2b
 
 from jobs.allium.modules import Module
@@ -52,29 +50,38 @@ def deep_fingerprints(own: dict[Node, str], modules: list[Module], names: Names)
         for owner in owners + [item for record in module.records for item in record.parts]:
             if owner in texts:
                 for reader in [owner, *owner.parts] if owner in module.records else [owner]:
-                    needs[owner] |= names.reads[reader] & definitions - {owner}
+                    needs[owner] |= names.reads[reader] & definitions
                     guesses = ((home, name) for name in names.untyped[reader] for home in [module, *module.imported])
                     needs[owner] |= {guess for guess in guesses if guess in needs}
 
     deep: dict[Hashable, str] = {}
-    order = TopologicalSorter(needs)
-    with suppress(CycleError):
-        order.prepare()
-    while ready := order.get_ready():
-        for each in ready:
-            deep[each] = digest(texts.get(each, ""), *sorted(deep[need] for need in needs[each]))
-        order.done(*ready)
-    circular = {each: _reach(each, needs, deep) for each in needs.keys() - deep.keys()}
-    return deep | {
-        each: digest(texts.get(each, ""), *sorted(deep.get(other) or texts.get(other, "") for other in reached))
-        for each, reached in circular.items()
-    }
+    for cycle in _components(needs):
+        beyond = {deep[need] for each in cycle for need in needs[each] if need in deep}
+        shared = digest(*sorted(texts.get(each, "") for each in cycle), *sorted(beyond))
+        deep |= dict.fromkeys(cycle, shared)
+    return deep
 
 
-def _reach(start: Hashable, needs: dict[Hashable, set[Hashable]], settled: dict[Hashable, str]) -> set[Hashable]:
-    reached, pending = {start}, [start]
-    while pending:
-        new = needs[pending.pop()] - reached
-        reached |= new
-        pending += (each for each in new if each not in settled)
-    return reached
+def _components(needs: dict[Hashable, set[Hashable]]) -> Iterator[list[Hashable]]:
+    """Groups that need each other, each after all that it needs. Gabow's algorithm, without recursion."""
+    place: dict[Hashable, int] = {}  # on the stack; -1 once its group is out
+    stack: list[Hashable] = []
+    starts: list[int] = []
+    path: list[tuple[int, Iterator[Hashable]]] = [(-1, iter(needs))]
+    while path:
+        at, onward = path[-1]
+        for each in onward:
+            if each not in place:
+                place[each] = len(stack)
+                starts.append(len(stack))
+                path.append((len(stack), iter(needs[each])))
+                stack.append(each)
+                break
+            while starts and 0 <= place[each] < starts[-1]:
+                starts.pop()
+        else:
+            path.pop()
+            if starts and starts[-1] == at:
+                group, stack[at:] = stack[starts.pop() :], []
+                place.update(dict.fromkeys(group, -1))
+                yield group

@@ -239,7 +239,7 @@ class Resolver:
                     self.read(parameter)
                 return None
             self.names.reads[self.owner].update(self.module.lookup(f"{head.text}.{node.text}"))
-            if name in self.module.aliases:
+            if name in self.module.aliases and (node.text[0].isupper() or node.text == "config"):
                 self.names.reads[self.owner].update(self.module.lookup(f"{name}/{node.text}"))
             elif self.owner.kind == "rule" and not (alias or head.is_capitalised or scope.subjects):
                 hint = self.speller.hint(name, scope.bound, "Bind it in `when:`, with `let`, or in `given`.")

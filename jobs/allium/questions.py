@@ -8,6 +8,8 @@ from jobs.allium.parser import Source, parse
 from jobs.allium.tokens import STRING, quote, unquote
 from jobs.allium.tree import Node, statements
 
+_CONTROL = re.compile("[\0-\x1f\x7f\ud800-\udfff]")
+
 
 def open_questions(source: Source) -> list[Node]:
     nested = (item for node in source.declarations for part in (node, *node.parts) for item in statements(part))
@@ -42,4 +44,4 @@ def _without(question: str, text: str) -> str:
 
 
 def _one_line(question: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", question).split())
+    return " ".join(_CONTROL.sub(" ", unicodedata.normalize("NFC", question)).split())
