@@ -5,10 +5,13 @@ import os
 import tomllib
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
+from jobs.config.document import read_yaml
+from jobs.config.law import CONFIG_PATH
+from jobs.config.problems import ConfigError
 from jobs.git.repo import GitError, Repo, git
 
 
@@ -28,8 +31,14 @@ class Files:
             listed = os.fsdecode(git("ls-files", "-zco", "--exclude-standard", cwd=root)).split("\0")
         except GitError:
             listed = [path.relative_to(root).as_posix() for path in root.rglob("*")]
-        paths = dict.fromkeys(path for path in sorted(listed) if (root / path).is_file())
-        return cls(paths, cache(lambda path: (root / path).read_bytes().decode("utf-8-sig", errors="replace")))
+        paths = dict.fromkeys(path for path in sorted([*listed, CONFIG_PATH]) if (root / path).is_file())
+
+        @cache
+        def read(path: str) -> str:
+            # As in a git tree, where a run will read it, a link holds only the name of its target.
+            return str((root / path).readlink()) if (root / path).is_symlink() else read_text(root / path)
+
+        return cls(paths, read)
 
     def __contains__(self, path: str) -> bool:
         return path in self.paths
@@ -45,11 +54,22 @@ class Files:
         return (self.read(path) or "") if path in self.paths else ""
 
     def data(self, path: str) -> dict[str, Any]:
-        """A JSON or TOML manifest. A broken one is left for its own tool to complain of."""
-        try:
-            return table((json.loads if path.endswith(".json") else tomllib.loads)(self.text(path)))
-        except (ValueError, RecursionError):
-            return {}
+        """A JSON, TOML or YAML file of some other tool. A broken one is left for that tool to complain of."""
+        return _parsed(path.rpartition(".")[2], self.text(path))
+
+
+@lru_cache(maxsize=128)
+def _parsed(kind: str, text: str) -> dict[str, Any]:
+    try:
+        return table(
+            json.loads(text) if kind == "json" else tomllib.loads(text) if kind == "toml" else read_yaml(text).data
+        )
+    except (ValueError, RecursionError, ConfigError):
+        return {}
+
+
+def read_text(path: Path) -> str:
+    return path.read_bytes().decode("utf-8-sig", errors="replace")
 
 
 def table(data: Any, *keys: str) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from jobs.config.runners import with_results
 from jobs.config.setup import resolve_setup
 from jobs.git.repo import Repo
 
-__all__ = ["ConfigError", "Problem", "base_branch", "law_of", "lint", "lint_files", "lint_text", "load_law"]
+__all__ = ["ConfigError", "Problem", "base_branch", "law_of", "lint", "lint_files", "lint_text", "load_law", "twins"]
 
 _TWIN = re.compile(r"(\.?github/(workflows/)?|\.config/)?\.?true[-_]?loop(/config)?\.(ya?ml|json|toml)(\.txt)?", re.I)
 
@@ -101,13 +101,13 @@ class _Reading:
 
 
 def _read(files: Files) -> _Reading:
-    reading = _Reading(*parse(files.text(CONFIG_PATH)), twins=_twins(files))
+    reading = _Reading(*parse(files.text(CONFIG_PATH)), twins=twins(files))
     if reading.config.checks is not None:
         return reading
-    from jobs.config.detect import detect
+    from jobs.config.detect.stacks import detect
 
     found = detect(files)
-    guess = Configuration.model_validate(found.as_file())
+    guess = Configuration.model_validate(found.settings)
     config = reading.config.model_copy(update={"setup": _setup(reading.config, guess), "checks": guess.checks or {}})
     return replace(reading, config=config, detected=found.sentences)
 
@@ -119,13 +119,13 @@ def _setup(own: Configuration, guess: Configuration) -> SetupSection | None:
     return own.setup or guess.setup
 
 
-def _twins(files: Files) -> tuple[Problem, ...]:
+def twins(files: Files) -> tuple[Problem, ...]:
     """Files that someone meant as the configuration. To run without their protections would be worse than to stop."""
-    twins = [path for path in files.paths if path != CONFIG_PATH and _TWIN.fullmatch(path)]
-    twins = [path for path in twins if not re.search(r"(?m)^jobs:", files.text(path))]  # a workflow of that name
+    named = [path for path in files.paths if path != CONFIG_PATH and _TWIN.fullmatch(path)]
+    found = [path for path in named if not re.search(r"(?m)^jobs:", files.text(path))]  # a workflow of that name
     if CONFIG_PATH in files:
-        return tuple(Problem("warning", f"`{path}` is not read; only `{CONFIG_PATH}` is.", path=path) for path in twins)
-    return tuple(Problem("error", f"This file is not read. Move it to `{CONFIG_PATH}`.", path=path) for path in twins)
+        return tuple(Problem("warning", f"`{path}` is not read; only `{CONFIG_PATH}` is.", path=path) for path in found)
+    return tuple(Problem("error", f"This file is not read. Move it to `{CONFIG_PATH}`.", path=path) for path in found)
 
 
 def _stage(stage: StageSection, blueprint: BlueprintSection) -> Stage:

@@ -89,6 +89,7 @@ _RUNNERS: dict[str, Callable[[list[str]], Reporting]] = {
     "pytest": _pytest,
     "py.test": _pytest,
     "unittest": _unittest,
+    "manage.py test": lambda arguments: Reporting(Report("unittest"), ("--verbosity=2",)),
     "go test": _go,
     "cargo test": _cargo,
     "node --test": _node,
@@ -103,6 +104,12 @@ _RUNNERS: dict[str, Callable[[list[str]], Reporting]] = {
 def runner_of(step: str) -> str | None:
     """The known runner that one command starts by itself."""
     name, *arguments = shell.program(step) or [""]
+    if name in ("pnpm", "yarn") and arguments and arguments[0] in _RUNNERS:
+        return arguments[0]
+    if [name, *arguments[:1]] == ["react-scripts", "test"]:
+        return "jest"
+    if name.startswith("python") and arguments[:2] == ["manage.py", "test"]:
+        return "manage.py test"
     if name in ("node", "tsx") and "--test" in arguments:
         return "node --test"
     if name == "node" and any(re.search(r"node_modules/.*\bjest(\.js)?$", word) for word in arguments):
@@ -127,30 +134,29 @@ def runners_in(command: shell.Command, scripts: Mapping[str, object], depth: int
     """Every known runner that a command reaches, through package scripts too."""
     found = []
     for step in shell.steps(command):
-        if runner := runner_of(step):
+        if script := script_of(step, scripts):
+            found += runners_in(script[0], scripts, depth - 1) if depth else []
+        elif runner := runner_of(step):
             found.append(runner)
-        elif depth and (script := script_of(step, scripts)):
-            found += runners_in(script[0], scripts, depth - 1)
     return found
 
 
 def reporting(command: shell.Command, scripts: Mapping[str, object], handed: tuple[str, ...] = ()) -> Reporting:
     """How to get per-test results of a command: one that runs one known runner, last, where it began."""
-    steps = shell.steps(command)
-    if len(runners_in(command, scripts)) != 1 or any(shell.program(step)[:1] == ["cd"] for step in steps):
+    steps, runners = shell.steps(command), runners_in(command, scripts)
+    if len(runners) != 1 or any(shell.program(step)[:1] == ["cd"] for step in steps):
         return Reporting()
     step = next(step for step in steps if runners_in(step, scripts))
     given = shell.program(step)[1:]
-    if runner := runner_of(step):
-        given += handed
-        how = _RUNNERS[runner](given)
-        if "--" in given and how.flags and runner != "cargo test":
-            return Reporting()
-    else:
-        script, arguments = script_of(step, scripts) or ("", [])
-        how = reporting(script, scripts, (*arguments, *handed))
+    if script := script_of(step, scripts):
+        how = reporting(script[0], scripts, (*script[1], *handed))
         if how.flags and shell.program(step)[0] == "npm" and "--" not in given:
             how = replace(how, flags=("--", *how.flags))
+    else:
+        given += handed
+        how = _RUNNERS[runners[0]](given)
+        if "--" in given and how.flags and runners != ["cargo test"]:
+            return Reporting()
     at_the_end = isinstance(command, tuple) or (step is steps[-1] and command.rstrip().endswith(step[-20:]))
     if (how.flags and not at_the_end) or not shell.is_plain(step) or (how.node_options and "NODE_OPTIONS" in step):
         return Reporting()

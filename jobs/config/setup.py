@@ -5,8 +5,9 @@ import re
 from itertools import pairwise
 
 from jobs.config import shell
-from jobs.config.files import Files
+from jobs.config.files import Files, table
 from jobs.config.model import SetupSection
+from jobs.config.patterns import is_test
 from jobs.sandbox.workspace import Setup
 
 VENV = "~/.venv"
@@ -19,11 +20,12 @@ _MANIFESTS = (
     *("yarn.lock", ".yarnrc", ".yarnrc.yml", "go.mod", "go.sum", "go.work", "Cargo.toml", "Cargo.lock"),
     *("Gemfile", "Gemfile.lock", "pom.xml", "*.gradle", "*.gradle.kts", "composer.json", "composer.lock"),
 )
+_EXTENSIONS = ("*.c", "*.cc", "*.cpp", "*.h", "*.hpp", "*.pyx", "*.pxd", "*.rs")  # compiled by an editable install
 _EVERY_FILE = ("*",)
 
 # What only fetches dependencies, or links the tree in place. Anything else may copy or compile the source.
 _FETCHES = re.compile(
-    r"(cd|\.|source|export|set|true|:|mkdir|venv|virtualenv|corepack|(uv|poetry|pdm|pipenv) (sync|install|venv)"
+    r"(cd|\.|source|export|set|true|:|echo|mkdir|venv|virtualenv|corepack|(uv|poetry|pdm|pipenv) (sync|install|venv)"
     r"|(uv )?pip3? install|npm (ci|install|i)|(pnpm|yarn) (install|i)|go (mod download|list)|cargo fetch|bundle install"
     r")( |$)|yarn( -\S+)*$"
 )
@@ -43,11 +45,16 @@ def resolve_setup(section: SetupSection, files: Files) -> Setup | None:
         path.insert(2, f"{VENV}/bin")
     if any(called[:2] == ["uv", "sync"] for called in programs):
         env |= {"UV_NO_SYNC": "1", "UV_LINK_MODE": "copy"}  # `uv run` has no network in a check
+    if "go" in names:
+        env["GOFLAGS"] = "-modcacherw"  # or else the module cache cannot be deleted
     if "poetry" in names:
         env |= {"POETRY_VIRTUALENVS_IN_PROJECT": "true", "POETRY_KEYRING_ENABLED": "false"}
     named = [posixpath.normpath(word) for step in steps for word in shell.words(step)]
     manifests = (*_MANIFESTS, *(f"/{name}" for name in named if name in files), *section.manifests)
-    if not section.manifests and not all(map(_only_fetches, programs)):
+    if names & {"pip", "pip3", "uv", "poetry"}:
+        manifests += _EXTENSIONS
+    builds = not all(map(_only_fetches, programs)) or (names & {"npm", "pnpm", "yarn"} and _builds_on_install(files))
+    if builds and not section.manifests:
         manifests = _EVERY_FILE
     return Setup(
         commands=(*before, *section.run),
@@ -65,6 +72,13 @@ def _only_fetches(called: list[str]) -> bool:
             if re.match(r"\.|[\w-]+/", word) and before not in ("-e", "--editable", "-r", "--requirement", "-c"):
                 return False
     return "--no-editable" not in called and bool(called == [""] or _FETCHES.match(" ".join(called)))
+
+
+def _builds_on_install(files: Files) -> bool:
+    packages = (path for path in files.paths if posixpath.basename(path) == "package.json" and not is_test(path))
+    hooks = ("install", "postinstall", "prepare", "prepublish")
+    scripts = (table(files.data(path), "scripts").get(hook) for path in packages for hook in hooks)
+    return any(script and not re.search("husky|git-hooks|lefthook|patch-package", str(script)) for script in scripts)
 
 
 def _uses_the_workers_pip(command: str) -> bool:
@@ -96,7 +110,7 @@ def _node_manager(tool: str, files: Files) -> str:
     locks = (path for path in files.paths if posixpath.basename(path) == lock_name)
     lock = min(locks, key=len, default=lock_name)
     asked = str(files.data(posixpath.join(posixpath.dirname(lock), "package.json")).get("packageManager"))
-    if pinned := re.match(rf"{tool}@(\d+\.\d+\.\d+)", asked):
+    if pinned := re.match(rf"{tool}@(\d+\.\d+\.\d+(-[\w.]+)?)", asked):
         version = pinned[1]
     elif tool == "yarn":
         version = "4" if "__metadata:" in files.text(lock) else "1"
