@@ -59,13 +59,18 @@ def init(force: bool, dry_run: bool, as_json: bool) -> None:
 
 @click.command()
 @click.argument("file", required=False, type=click.Path(path_type=Path))
+@click.option("--schema", is_flag=True, help="Print the file's JSON Schema instead.")
 @_json_option
-def lint(file: Path | None, as_json: bool) -> None:
+def lint(file: Path | None, schema: bool, as_json: bool) -> None:
     """Check .github/trueloop.yml, or FILE, against the policy gate. Exits with 1 if there is an error."""
     from jobs.config.files import Files, read_text
     from jobs.config.law import CONFIG_PATH
     from jobs.config.load import lint_files, lint_text
+    from jobs.config.model import json_schema
 
+    if schema:
+        click.echo(json.dumps(json_schema(), indent=2))
+        return
     root = _root()
     try:
         found = lint_text(read_text(file)) if file else lint_files(Files.on_disk(root))

@@ -33,6 +33,12 @@ def _pattern(pattern: str) -> str:
     return pattern
 
 
+def _writable(folder: str) -> str:
+    if folder.split("/")[0].lower() in (".", ".git", ".github"):
+        raise ValueError(f"it must be a folder that a run may write, not {quoted(folder)}")
+    return folder
+
+
 def _name(name: str) -> str:
     if not re.fullmatch(r"\w([\w .:/+@()-]{0,78}[\w)+])?", name):
         raise ValueError(
@@ -238,17 +244,13 @@ class Configuration(Policy):
     base_branch: Annotated[str, AfterValidator(_branch)] | None = Field(
         None, description="Where runs start and pull requests go. Default: the default branch."
     )
-    spec_folder: Inside = Field("specs", description="Where new specs and the decisions file go.")
+    spec_folder: Annotated[Inside, AfterValidator(_writable)] = Field(
+        "specs", description="Where new specs and the decisions file go."
+    )
     specs_on_ref: bool = Field(False, description="Keep specs and decisions on a Trueloop ref, out of the tree.")
     blueprints: dict[Name, BlueprintSection] = Field(
         {}, description="Your own blueprints, and changes to built-in ones."
     )
-
-    @model_validator(mode="after")
-    def _specs_have_a_home(self) -> Self:
-        if self.spec_folder.split("/")[0].lower() in (".", ".git", ".github"):
-            raise ValueError(f"`spec_folder` must be a folder that a run may write, not {quoted(self.spec_folder)}")
-        return self
 
 
 def json_schema() -> dict[str, Any]:

@@ -157,7 +157,7 @@ def reporting(command: shell.Command, scripts: Mapping[str, object], handed: tup
         how = _RUNNERS[runners[0]](given)
         if "--" in given and how.flags and runners != ["cargo test"]:
             return Reporting()
-    at_the_end = isinstance(command, tuple) or (step is steps[-1] and command.rstrip().endswith(step[-20:]))
+    at_the_end = isinstance(command, tuple) or (step is steps[-1] and shell.ends_with_a_step(command))
     if (how.flags and not at_the_end) or not shell.is_plain(step) or (how.node_options and "NODE_OPTIONS" in step):
         return Reporting()
     return how

@@ -31,6 +31,11 @@ def steps(command: Command) -> list[str]:
     return [step for step in found if step]
 
 
+def ends_with_a_step(command: str) -> bool:
+    """As opposed to a comment or a `;`, after which nothing can be added to it."""
+    return steps(f"{command} more")[-1] == f"{steps(command)[-1]} more"
+
+
 def is_plain(step: str) -> bool:
     """Whether it is one program with its arguments, so that more can be put at its end."""
     return not re.search(r"[|&<>()`#]", re.sub(_QUOTED, "", step))

@@ -98,7 +98,7 @@ def _paths(project: Project, projects: list[Project], uses: dict[str, set[str]])
     while waiting:
         if (folder := waiting.pop()) not in used:
             used.add(folder)
-            waiting += uses[folder]
+            waiting += uses.get(folder, ())
     apart = {
         other.folder
         for other in projects

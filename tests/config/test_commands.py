@@ -1,0 +1,160 @@
+"""What Trueloop adds around the commands that a file gives."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from jobs.config.patterns import matches
+from tests.config.projects import law, write
+
+SCRIPTS = {
+    "test": "npm run unit",
+    "unit": "tsc && jest",
+    "vi": "vitest run",
+    "both": "jest && vitest",
+    "after": "jest && eslint .",
+    "loop": "npm run loop",
+}
+
+
+def check(run, name="a", scripts=SCRIPTS):
+    return law(json.dumps({"checks": {name: run}}), **{"package.json": {"scripts": scripts}}).checks[0]
+
+
+def setup(run, **others):
+    return law(json.dumps({"setup": run, "checks": {"a": "x"}}), **others).setup
+
+
+@pytest.mark.parametrize(
+    ("run", "starts", "format"),
+    [
+        ("pytest -q", "pytest -q --junitxml=", "junit"),
+        (
+            "CI=1 uv run --frozen python -W error -m pytest",
+            "CI=1 uv run --frozen python -W error -m pytest --j",
+            "junit",
+        ),
+        ("make gen && .venv/bin/pytest -k 'a && b'", "make gen && .venv/bin/pytest -k 'a && b' --j", "junit"),
+        ("coverage run -m pytest", "coverage run -m pytest --j", "junit"),
+        ("python -m unittest discover", "python -m unittest discover -v", "unittest"),
+        ("go test -race ./...", "go test -race ./... -json", "go-json"),
+        ("cargo test -q", "cargo test -q -- --format=pretty", "cargo"),
+        ("npm test", "npm test -- -- --json", "jest-json"),
+        ("npm run unit -- --ci", "npm run unit -- --ci --json", "jest-json"),
+        ("pnpm vi", "pnpm vi --reporter=default", "junit"),
+        ("yarn jest", "yarn jest --json", "jest-json"),
+    ],
+)
+def test_a_known_runner_is_made_to_report_each_test(run, starts, format):
+    made = check(run)
+    assert made.command.startswith(starts)
+    assert (made.report.format, made.runs_tests) == (format, True)
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        "pytest | tee log",
+        "pytest || true",
+        "pytest && ruff check .",
+        "pytest  # all of them",
+        "pytest tests # pytest tests",
+        "cd api && pytest",
+        "pytest -- tests",
+        "pytest -p no:junitxml",
+        "pytest a; pytest b",
+        "npm run both",
+        "npm run after",
+        "npm test --workspaces",
+        "make test",
+    ],
+)
+def test_a_command_is_left_alone_where_adding_to_it_could_change_it(run):
+    made = check(run)
+    assert (made.command, made.report, made.runs_tests) == (run, None, True)
+
+
+@pytest.mark.parametrize(
+    "run", ["ruff check tests", "test -f a", "npm run loop", {"run": "pytest", "runs_tests": False}]
+)
+def test_other_commands_are_not_taken_for_tests(run):
+    assert (check(run).report, check(run).runs_tests) == (None, False)
+
+
+def test_a_report_that_the_command_writes_anyway_is_used():
+    made = check(["pytest", "--junitxml", "out/r.xml"])
+    assert (made.command, made.report.path) == (("pytest", "--junitxml", "out/r.xml"), "out/r.xml")
+
+
+@pytest.mark.parametrize(
+    ("run", "project"),
+    [
+        ("python -m pytest -q", {"test_a.py": "def test_adds(): assert 1 + 1 == 3"}),
+        ("npm test", {"a.test.js": "require('node:test')('test_adds', () => { throw Error() })"}),
+    ],
+)
+def test_the_real_runner_still_fails_and_writes_the_report(tmp_path, run, project):
+    scripts = {"test": "node --test a.test.js"}
+    write(tmp_path, {**project, "package.json": {"scripts": scripts}})
+    made = check(run, scripts=scripts)
+    env = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "HOME": str(tmp_path), **dict(made.env)}
+    env["npm_config_update_notifier"] = "false"
+
+    done = subprocess.run(made.command, shell=True, cwd=tmp_path, env=env, capture_output=True)
+
+    assert done.returncode == 1
+    assert 'name="test_adds"' in (tmp_path / made.report.path).read_text()
+
+
+@pytest.mark.parametrize(
+    ("run", "commands"),
+    [("npm ci", ("npm ci",)), (["npm", "ci"], ("npm ci",)), (["make", "npm ci"], ("make", "npm ci"))],
+)
+def test_setup_is_one_command_or_several(run, commands):
+    assert setup(run).commands == commands
+
+
+def test_setup_runs_again_for_a_manifest_or_a_file_that_it_names_but_not_for_source():
+    made = setup("npm ci && pip install -e . -r ci/deps.txt", **{"ci/deps.txt": ""})
+    paths = ["web/package.json", "pyproject.toml", "ci/deps.txt", "src/fast.c", "src/a.py", "src/a.js"]
+    assert [path for path in paths if not matches(path, made.manifests)] == ["src/a.py", "src/a.js"]
+    assert {".venv/bin", "node_modules/.bin"} <= set(made.path)
+
+
+@pytest.mark.parametrize("run", ["pip install .", "pip install '.[dev]'", "npm ci && npm run build", "./bootstrap"])
+def test_a_setup_that_may_copy_the_source_runs_again_when_the_source_changes(run):
+    assert matches("src/a.py", setup(run).manifests)
+    assert not matches("src/a.py", setup({"run": run, "manifests": ["deps/"]}).manifests)
+
+
+def test_so_does_an_install_that_builds():
+    def rebuilt(prepare):
+        return matches("a.ts", setup("npm ci", **{"package.json": {"scripts": {"prepare": prepare}}}).manifests)
+
+    assert (rebuilt("tsc"), rebuilt("husky")) == (True, False)
+
+
+def test_pip_never_installs_into_the_workers_python():
+    assert setup("pip install -e .").commands == ("python3 -m venv ~/.venv", "pip install -e .")
+    assert "~/.venv/bin" in setup("python -m pip install -e .").path
+    assert len(setup("python -m venv .venv && pip install -e .").commands) == 1
+
+
+@pytest.mark.parametrize(
+    ("run", "others", "installed"),
+    [
+        ("uv sync", {}, "pip install -q uv"),
+        ("poetry install", {}, "pip install -q poetry"),
+        ("pnpm install", {"pnpm-lock.yaml": "lockfileVersion: '6.0'"}, "pnpm@8"),
+        ("pnpm install", {"package.json": {"packageManager": "pnpm@9.1.0+sha512.abc"}}, "pnpm@9.1.0"),
+        ("yarn", {"yarn.lock": "# yarn lockfile v1"}, " yarn@1"),
+        ("yarn install", {"package.json": {"packageManager": "yarn@4.4.1"}}, "@yarnpkg/cli-dist@4.4.1"),
+    ],
+)
+def test_a_package_manager_comes_from_its_registry(run, others, installed):
+    first, second = setup(run, **others).commands
+    assert (installed in first, second) == (True, run)

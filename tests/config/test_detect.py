@@ -1,0 +1,224 @@
+import random
+
+import pytest
+
+from jobs.config.detect.stacks import detect
+from jobs.config.law import CONFIG_PATH
+from jobs.config.load import law_of
+from jobs.config.patterns import matches
+from jobs.config.starter import starter
+from tests.config.projects import files
+
+PACKAGE = '[build-system]\n[project]\nname = "tally"\n'
+PLAIN = {"tally/__init__.py": "", "tests/test_a.py": "def test_a(): ..."}
+UNITTEST = "import unittest\nclass A(unittest.TestCase): ..."
+PYTEST = "python3 -m pytest"
+RUFF_HOOK = "repos:\n- {repo: x, rev: v0.9.1, hooks: [{id: ruff, args: [--fix]}, {id: ruff-format}]}"
+
+
+def workflow(*commands):
+    return {".github/workflows/ci.yml": {"jobs": {"ci": {"steps": [{"run": command} for command in commands]}}}}
+
+
+def package(scripts, **more):
+    return {"package.json": {"scripts": scripts, "devDependencies": {"a": "1"}, **more}}
+
+
+NPM = "npm install --no-package-lock"
+
+# name: (files, setup, checks)
+PROJECTS = {
+    "loose Python files": (PLAIN, "pip install pytest", {"tests": PYTEST}),
+    "unittest needs nothing installed": (
+        {"a.py": "", "tests/test_a.py": UNITTEST},
+        None,
+        {"tests": "python3 -m unittest discover -s tests"},
+    ),
+    "pytest finds what unittest would pass over": (
+        {"tests/__init__.py": "", "tests/test_a.py": UNITTEST, "tests/deep/test_b.py": UNITTEST},
+        "pip install pytest",
+        {"tests": PYTEST},
+    ),
+    "the tests' extra, not the developers'": (
+        PLAIN | {"pyproject.toml": PACKAGE + 'optional-dependencies = {test = ["pytest"], dev = ["ipython"]}'},
+        "pip install -e '.[test]'",
+        {"tests": PYTEST},
+    ),
+    "a dependency group": (
+        PLAIN | {"pyproject.toml": PACKAGE + '[dependency-groups]\ndev = ["pytest"]\ndocs = ["sphinx"]'},
+        ["pip install --upgrade pip", "pip install -e . --group=dev"],
+        {"tests": PYTEST},
+    ),
+    "an application is not installed itself": (
+        PLAIN | {"pyproject.toml": '[project]\nname = "a"\ndependencies = ["pytest"]'},
+        ["pip install --upgrade pip", "pip install --only-deps ."],
+        {"tests": PYTEST},
+    ),
+    "requirements files": (
+        PLAIN | {"requirements.txt": "flask", "requirements-dev.txt": "pytest==8", "docs/requirements.txt": "sphinx"},
+        ["pip install -r requirements.txt", "pip install -r requirements-dev.txt"],
+        {"tests": PYTEST},
+    ),
+    "setup.py": (
+        PLAIN | {"setup.py": "setup(extras_require={'testing': ['mock', 'pytest']})"},
+        "pip install -e '.[testing]'",
+        {"tests": PYTEST},
+    ),
+    "tox names dependencies, variables, a build step and doctests": (
+        PLAIN
+        | {
+            "pyproject.toml": PACKAGE,
+            "scripts/compile-messages.sh": "",
+            "tox.ini": """
+                [testenv]
+                deps =
+                    pytest>=8
+                    py27: mock
+                setenv = SLOW = 1
+                commands_pre = sh scripts/compile-messages.sh
+                commands = {envpython} -m pytest --cov tally \\
+                    --doctest-modules {posargs:tests}
+            """,
+        },
+        "pip install -e . 'pytest>=8'",
+        {"tests": {"run": f"sh scripts/compile-messages.sh; {PYTEST} --doctest-modules tests", "env": {"SLOW": "1"}}},
+    ),
+    "pre-commit pins linters, which then rewrite nothing": (
+        PLAIN | {".pre-commit-config.yaml": RUFF_HOOK},
+        "pip install pytest ruff==0.9.1",
+        {"tests": PYTEST, "ruff": "ruff check --no-fix .", "ruff-format": "ruff format --check ."},
+    ),
+    "a linter runs on what the Makefile gives it, and an unpinned formatter not at all": (
+        PLAIN | {"Makefile": "lint:\n\t@ruff check --fix tally\n\tblack .\n\tflake8 --exit-zero\n"},
+        "pip install pytest ruff",
+        {"tests": PYTEST, "ruff": "ruff check --no-fix tally"},
+    ),
+    "settings alone do not show that a linter is used": (
+        PLAIN | {"pyproject.toml": "[tool.ruff]\n[tool.mypy]\n[tool.black]"},
+        "pip install pytest",
+        {"tests": PYTEST},
+    ),
+    "uv": (
+        PLAIN
+        | workflow("uv run mypy tally")
+        | {"uv.lock": "", "pyproject.toml": PACKAGE + '[dependency-groups]\ndev = ["mypy"]\ntest = ["pytest"]'},
+        "uv sync --frozen --group=test",
+        {"tests": PYTEST, "mypy": "mypy tally"},
+    ),
+    "Poetry": (
+        PLAIN | {"pyproject.toml": '[tool.poetry.group.test]\noptional = true\ndependencies = {pytest = "*"}'},
+        "poetry install --with=test",
+        {"tests": PYTEST},
+    ),
+    "node:test needs nothing installed": (
+        {"package.json": {"scripts": {"test": "node --test"}}},
+        None,
+        {"tests": "npm test"},
+    ),
+    "a test script is taken apart so that its runner can report": (
+        package({"test": "xo && tsc && jest && tsd", "lint": "xo"}) | {"package-lock.json": "{}"},
+        {"run": "npm ci", "manifests": ["package.json"]},
+        {"build": "tsc"}
+        | {name: {"run": run, "needs": ["build"]} for name, run in [("xo", "xo"), ("tests", "jest"), ("tsd", "tsd")]},
+    ),
+    "scripts neither watch nor rewrite": (
+        package({"test": "jest --watch", "lint": "eslint --fix . && prettier --write ."}) | {"yarn.lock": "# v1"},
+        "yarn install --frozen-lockfile",
+        {"tests": "jest", "lint": "eslint . && prettier --check ."},
+    ),
+    "TypeScript is checked, and built only for tests that import the build": (
+        package({"test": "vitest", "build": "tsc"}) | {"pnpm-lock.yaml": "", "a.test.ts": "import './a'"},
+        "pnpm install --frozen-lockfile",
+        {"tests": "pnpm test", "types": "tsc --noEmit"},
+    ),
+    "tests of the build": (
+        package({"test": "vitest", "build": "tsup"}) | {"test/a.ts": "import '../dist/a.js'"},
+        {"run": NPM, "manifests": ["package.json"]},
+        {"build": "npm run build", "tests": {"run": "npm test", "needs": ["build"]}},
+    ),
+    "a package.json that is only tooling": (
+        PLAIN | package({"test": 'echo "Error: no test specified" && exit 1'}),
+        "pip install pytest",
+        {"tests": PYTEST},
+    ),
+    "Go": (
+        {"go.mod": "module a", "a_test.go": "", "vendor/modules.txt": "", "vendor/b/go.mod": ""}
+        | workflow("go vet ./..."),
+        "go list -e -export -test -deps ./... > /dev/null",
+        {"tests": "go test ./...", "vet": "go vet ./..."},
+    ),
+    "a Rust workspace": (
+        {"Cargo.toml": "[workspace]", "a/Cargo.toml": "[package]"} | workflow("cargo fmt -- --check"),
+        "cargo fetch",
+        {"tests": "cargo test --workspace --no-fail-fast", "rustfmt": "cargo fmt --all --check"},
+    ),
+    "another stack with a Makefile": ({"a.c": "", "Makefile": "test: a\n\t./a"}, None, {"tests": "make test"}),
+    "samples are not projects": ({"README.md": "", "examples/a/go.mod": "", "examples/a/a.go": ""}, None, None),
+}
+
+MONOREPO = {
+    "package.json": {"workspaces": ["packages/*"], "scripts": {"test": "turbo test"}},
+    "packages/core/package.json": {"name": "@a/core", "main": "dist/i.js", "scripts": {"test": "jest", "build": "x"}},
+    "packages/web/package.json": {"dependencies": {"@a/core": "*"}, "scripts": {"test": "vitest"}},
+    "apps/api/pyproject.toml": PACKAGE,
+    "apps/api/tests/test_a.py": "def test_a(): ...",
+}
+EVERY = {name: contents for name, (contents, _, _) in PROJECTS.items()} | {"monorepo": MONOREPO}
+
+
+@pytest.mark.parametrize("name", PROJECTS)
+def test_detects(name):
+    contents, setup, checks = PROJECTS[name]
+    found = detect(files(contents)).settings
+    assert (found.get("setup"), found.get("checks")) == (setup, checks)
+
+
+def test_each_project_of_a_monorepo_is_checked_in_its_folder_when_it_or_what_it_uses_changes():
+    law = law_of(files(MONOREPO))
+    tests = [check for check in law.checks if check.runs_tests]
+
+    def touched_by(path):
+        return {check.cwd for check in tests if matches(path, check.paths)}
+
+    assert touched_by("apps/api/a.py") == {"apps/api"}
+    assert touched_by("packages/web/src/a.js") == {"packages/web"}
+    assert touched_by("packages/core/a.js") == {"packages/core", "packages/web"}
+    assert touched_by("shared/schema.json") == {"apps/api", "packages/core", "packages/web"}
+    assert [(check.report.format, check.needs) for check in tests] == [
+        ("junit", ()),
+        ("jest-json", ("build",)),
+        ("junit", ("build",)),
+    ]
+    assert law.detected[0] == "Detected Python in `apps/api` (pip, pytest)."
+    assert sum("npm install" in command for command in law.setup.commands) == 1
+
+
+def test_a_file_that_lists_checks_gets_nothing_detected():
+    law = law_of(files(PLAIN | {CONFIG_PATH: "checks: {a: make}"}))
+    assert (law.setup, law.detected, len(law.checks)) == (None, (), 1)
+
+
+def test_a_file_without_checks_adjusts_what_is_detected():
+    law = law_of(files(PLAIN | {CONFIG_PATH: "setup: {env: {TZ: UTC}}\nquarantined_checks: [tests]"}))
+    assert (law.setup.commands[-1], law.setup.env) == ("pip install pytest", (("TZ", "UTC"),))
+    assert law.checks[0].quarantined
+
+
+@pytest.mark.parametrize("name", EVERY)
+def test_what_init_writes_is_the_law_that_was_detected(name):
+    before = law_of(files(EVERY[name]))
+    after = law_of(files(EVERY[name] | {CONFIG_PATH: starter(detect(files(EVERY[name])))}))
+    assert vars(after) | {"detected": ()} == vars(before) | {"detected": ()}
+
+
+def test_mixed_and_broken_manifests_still_give_a_law():
+    chance = random.Random(7)
+    odd = ["", "[", "[]", '{"scripts": [1], "workspaces": 3}', "project = 1\ntool = []", "jobs: [a]\nrepos: a"]
+    odd += ['{"scripts": {"test": "\'"}}', '{"scripts": {"test": " ", "lint": "# x"}}', "[testenv]\ncommands = '"]
+    for _ in range(150):
+        contents = {}
+        for project in chance.sample(list(EVERY.values()), 3):
+            folder = chance.choice(["", "", "a/", "a/b/", "é @x/", "@s/"])
+            contents |= {folder + path: text for path, text in project.items()}
+        contents |= {path: chance.choice(odd) for path in chance.sample(list(contents), 2)}
+        assert law_of(files(contents)).detected

@@ -1,0 +1,135 @@
+import subprocess
+
+import pytest
+
+from jobs.config.law import Derive
+from jobs.config.load import ConfigError
+from tests.config.projects import law, problems
+
+CHECKS = "checks: {build: make, tests: {run: make test, needs: [build]}, lint: make lint}\n"
+
+
+def stages(text):
+    return f"blueprints: {{a: {{stages: [{text}]}}}}"
+
+
+def test_the_built_in_blueprints():
+    feature, fix, refactor, maintenance, spike = (
+        law(CHECKS, name) for name in ("feature", "fix", "refactor", "maintenance", "spike")
+    )
+    assert (feature.spec, fix.spec, fix.max_repairs, fix.check_output_chars, fix.warnings) == (True, False, 3, 4096, ())
+    assert (refactor.protect_tests, fix.protect_tests) == (True, False)
+    assert (maintenance.allow_check_config, fix.allow_check_config) == (True, False)
+    assert "`allow_check_config`" in maintenance.warnings[0]
+    assert (spike.spike, spike.spec, spike.max_repairs) == (True, False, 0)
+
+
+def test_a_blueprint_is_laid_over_what_it_extends_and_protections_add_up():
+    text = """
+        max_repairs: 5
+        protect: [a]
+        blueprints:
+          refactor: {protect: [b], budget: 3}
+          tidy: {extends: refactor, protect: [c], max_repairs: 0}
+    """
+    tidy = law(text, "tidy")
+    assert (tidy.protect, tidy.protect_tests, tidy.budget, tidy.max_repairs) == (("a", "b", "c"), True, 3, 0)
+    assert (law(text, "refactor").max_repairs, law(text, "fix").protect) == (5, ("a",))
+
+
+def test_a_spike_has_no_repairs_or_merging_whatever_it_inherits():
+    spike = law(f"{CHECKS}auto_merge: true\nblueprints: {{try: {{extends: feature, mode: spike}}}}", "try")
+    assert (spike.spike, spike.spec, spike.max_repairs, spike.auto_merge) == (True, False, 0, False)
+
+
+def test_a_blueprint_gets_the_checks_that_it_names_and_those_that_they_need():
+    read = law(f"{CHECKS}blueprints: {{quick: {{checks: [tests]}}}}", "quick")
+    assert [check.name for check in read.checks] == ["build", "tests"]
+
+
+def test_what_a_blueprint_says_holds_for_each_stage():
+    text = "blueprints: {audit: {extends: feature, verify_only: true, require_real_checks: true, instructions: Hi.}}"
+    read = law(CHECKS + text, "audit")
+    [stage] = read.stages
+    assert (read.spec, stage.verify_only, stage.require_real_checks, stage.instructions) == (False, True, True, "Hi.")
+
+
+def test_an_unknown_blueprint_is_refused_with_the_nearest():
+    with pytest.raises(ConfigError, match=r"no blueprint `refacter`\. Did you mean `refactor`"):
+        law(CHECKS, "refacter")
+
+
+def test_a_derived_check_takes_its_item_as_text():
+    item = "it's $(echo run) `echo run`; {item}"
+    [check] = Derive("remove", "printf %s {item}").checks([item, item])
+    assert subprocess.check_output(check.command, shell=True, text=True) == item
+
+
+def test_no_checks_is_an_error_but_for_a_spike():
+    with pytest.raises(ConfigError, match="has no checks"):
+        law("checks: {}")
+    assert law("checks: {}", "spike").warnings == ("The spike `spike` has no checks.",)
+
+
+def test_finding_no_checks_is_not_the_files_fault():
+    read = law("max_repairs: 1")
+    assert read.checks == ()
+    assert "No checks were detected" in read.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("checks: {}", "has no checks"),
+        (CHECKS + "blueprints: {a: {checks: []}}", "`a` has no checks"),
+        ("blueprints: {a: {mode: spike, auto_merge: true}}", "never committed or merged"),
+        ("blueprints: {spike: {auto_merge: true}}", "never committed or merged"),
+        ("blueprints: {spike: {mode: normal}}", "always a spike"),
+        ("blueprints: {a: {extends: fixx}}", "Did you mean `fix`?"),
+        ("blueprints: {a: {extends: a}}", "extending itself"),
+        ("blueprints: {a: {extends: b}, b: {extends: a}}", "extending itself"),
+        ("blueprints: {feature: {stages: [{name: x}]}}", "the loop's own phases"),
+        (CHECKS + "blueprints: {a: {checks: [test]}}", "Did you mean `tests`?"),
+        (CHECKS + "quarantined_checks: [lnt]", "Did you mean `lint`?"),
+        (CHECKS + "quarantined_checks: [check-config-integrity]", "a guard, which always applies"),
+        (CHECKS + "quarantined_checks: [build]", "could pass without either"),
+        ("checks: {protect: make}", "name of a guard"),
+        ("checks: {a: {run: x, needs: [b]}}", "There is no check `b`"),
+        ("checks: {a: {run: x, needs: [b]}, b: {run: x, needs: [a]}}", "need each other"),
+        (stages("{name: x}, {name: x}"), "Two stages"),
+        (stages("{name: x, derive: {source: y, template: 'a {item}'}}, {name: y}"), "not an earlier stage"),
+        (stages("{name: x, verify_only: on}, {name: y, derive: {source: x, template: 'a {item}'}}"), "verify-only"),
+        (stages("{name: x}, {name: y, derive: {source: x, template: a}}"), "must hold `{item}`"),
+        (stages("""{name: x}, {name: y, derive: {source: x, template: 'a "{item}"'}}"""), "outside any quotes"),
+    ],
+)
+def test_the_gate_refuses(text, said):
+    assert said in problems(text)[0][1]
+    with pytest.raises(ConfigError):
+        law(text, "a" if "{a: {checks" in text else "fix")
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        (CHECKS + "quarantined_checks: [lint]", "`lint` is quarantined"),
+        (CHECKS + "blueprints: {deps: {allow_check_config: true}}", "`deps` has `allow_check_config`"),
+        (CHECKS + "blueprints: {deps: {extends: maintenance}}", "`deps` has `allow_check_config`"),
+        (CHECKS + "allow_check_config: true", "Every blueprint has"),
+        (CHECKS + "blueprints: {a: {mode: spike, max_repairs: 2}}", "no repairs"),
+        ("checks: {a: [true], b: echo ok && exit 0}", "only placeholder checks"),
+        ("checks: {a: [make, '&&', make, test]}", "no shell reads its `&&`"),
+        ("checks: {a: [make all, make test]}", "one program's name"),
+    ],
+)
+def test_the_gate_warns_in_lint_and_in_every_run(text, said):
+    [(line, message)] = problems(text, "warning")
+    assert said in message
+    assert line == text.count("\n") + 1
+    assert law(text).warnings == (message,)
+
+
+def test_names_are_checked_against_detected_checks_only_when_the_tree_is_there():
+    assert problems("quarantined_checks: [vet]") == []
+    with pytest.raises(ConfigError, match="There is no check `vet`"):
+        law("quarantined_checks: [vet]", **{"go.mod": "module a", "a.go": ""})
