@@ -1,0 +1,1 @@
+"""What is recorded in git, outside any branch."""
