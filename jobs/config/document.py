@@ -36,10 +36,9 @@ def read_yaml(text: str) -> Document:
         raise _refusal(f"The file is larger than {MAX_CHARS // 1024} KiB.", None)
     # YAML allows only spaces in an indent; editors and web pages put in tabs and no-break spaces.
     text = re.sub(
-        r"(?m)^[\t\xa0][\t\xa0 ]*|^ +\xa0[\xa0 ]*",
-        lambda indent: indent[0].replace("\xa0", " ").expandtabs(4),
-        text.removeprefix("\ufeff"),
+        r"(?m)^[ \t\xa0]*(-\xa0|[\w-]+:\xa0)?", lambda lead: lead[0].replace("\xa0", " "), text.removeprefix("\ufeff")
     )
+    text = re.sub(r"(?m)^\t[ \t]*", lambda indent: indent[0].expandtabs(2), text)
     try:
         return _Reader(yaml.parse(text, Loader=getattr(yaml, "CBaseLoader", yaml.BaseLoader))).document()
     except yaml.MarkedYAMLError as error:

@@ -40,10 +40,8 @@ def _writable(folder: str) -> str:
 
 
 def _name(name: str) -> str:
-    if not re.fullmatch(r"\w([\w .:/+@()-]{0,78}[\w)+])?", name):
-        raise ValueError(
-            "a name has up to 80 letters, digits, spaces and `_.:/+@()-`, and starts with a letter or digit"
-        )
+    if not 0 < len(name) <= 80 or name != name.strip() or re.search(r"^-|[`\x00-\x1f\x7f]", name):
+        raise ValueError("a name is one line of up to 80 characters, with no backtick and no leading `-`")
     return name
 
 
@@ -91,6 +89,7 @@ def _one_or_many(value: Any) -> Any:
 
 
 _Word = str | bool | float  # what an editor takes a scalar for
+_any_case = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 _listed = BeforeValidator(_one_or_many, json_schema_input_type=str | list[str])
 
 Name = Annotated[str, AfterValidator(_name)]
@@ -130,12 +129,14 @@ class CheckSection(Section):
 
     run: Command | None = Field(None, description="The command. A string goes to the shell; a list is an argv.")
     metric: Command | None = Field(None, description="Instead of `run`: a command that prints one number.")
-    direction: Direction | None = Field(None, description="Which way a metric improves.")
+    direction: Annotated[Direction, _any_case] | None = Field(None, description="Which way a metric improves.")
     tolerance_pct: Annotated[float, Field(ge=0), _unit("%")] = Field(
         0, description="How much worse a metric may get, in percent of its accepted value."
     )
     junit: Inside | None = Field(None, description="The JUnit XML that the command writes, from `cwd`. May be a glob.")
-    report: Format | None = Field(None, description="Instead of `junit`: the format of the results that it prints.")
+    report: Annotated[Format, _any_case] | None = Field(
+        None, description="Instead of `junit`: the format of the results that it prints."
+    )
     runs_tests: bool | None = Field(
         None, description="Whether it runs tests. By default, told from its command or name."
     )
@@ -195,7 +196,9 @@ class StageSection(Section):
 class Policy(Section):
     """What may be said for all blueprints, or for one."""
 
-    mode: Literal["normal", "spike"] = Field("normal", description="A spike has one turn and is never delivered.")
+    mode: Annotated[Literal["normal", "spike"], _any_case] = Field(
+        "normal", description="A spike has one turn and is never delivered."
+    )
     max_repairs: int = Field(3, ge=0, le=100, description="Repair turns after the first attempt.")
     check_output_chars: int = Field(
         4096, gt=0, le=1_000_000, description="How much of a failing check's output a repair turn sees."

@@ -186,4 +186,6 @@ def _sounds_like_tests(check: Check) -> bool:
                 called += [word for word in rest if not word.startswith("-")]
             case [name, *_] if name != "test":
                 called.append(name)
-    return not shell.is_placeholder(check.command) and any(_TEST_WORD.search(word) for word in called)
+    return not shell.is_placeholder(check.command) and any(
+        _TEST_WORD.search(word) and not re.search("type|lint|format", word) for word in called
+    )

@@ -38,11 +38,19 @@ def resolve_setup(section: SetupSection, files: Files) -> Setup | None:
     programs = [shell.program(step) or [""] for step in steps]
     names = {name for name, *_ in programs}
     before = [_provide(tool, files) for tool in ("uv", "poetry", "pnpm", "yarn") if tool in names]
-    path = [".venv/bin", "venv/bin", "node_modules/.bin", f"{_TOOLS}/bin"]
+    opaque, own_venv = not all(map(_only_fetches, programs)), _makes_own_venv(section.run)
+    bare_pip = not own_venv and any(map(_uses_the_workers_pip, section.run))
+    by_node = bool(names & {"npm", "pnpm", "yarn"})
+    before += [f"python3 -m venv {VENV}"] * bare_pip
+    # A folder of the tree that setup does not fill is one in which a change could put a false runner.
+    path = {
+        f"{VENV}/bin": bare_pip,
+        ".venv/bin": own_venv or (opaque and not bare_pip),
+        "venv/bin": own_venv and any("venv" in called[1:] for called in programs if called[0] != "uv"),
+        f"{_TOOLS}/bin": True,
+        "node_modules/.bin": by_node or opaque,
+    }
     env: dict[str, str] = {}
-    if any(_uses_the_workers_pip(command) for command in section.run) and not _makes_own_venv(section.run):
-        before.append(f"python3 -m venv {VENV}")
-        path.insert(2, f"{VENV}/bin")
     if any(called[:2] == ["uv", "sync"] for called in programs):
         env |= {"UV_NO_SYNC": "1", "UV_LINK_MODE": "copy"}  # `uv run` has no network in a check
     if "go" in names:
@@ -53,13 +61,13 @@ def resolve_setup(section: SetupSection, files: Files) -> Setup | None:
     manifests = (*_MANIFESTS, *(f"/{name}" for name in named if name in files), *section.manifests)
     if names & {"pip", "pip3", "uv", "poetry"}:
         manifests += _EXTENSIONS
-    builds = not all(map(_only_fetches, programs)) or (names & {"npm", "pnpm", "yarn"} and _builds_on_install(files))
+    builds = opaque or (by_node and _builds_on_install(files))
     if builds and not section.manifests:
         manifests = _EVERY_FILE
     return Setup(
         commands=(*before, *section.run),
         manifests=tuple(dict.fromkeys(manifests)),
-        path=(*section.path, *path),
+        path=(*section.path, *(folder for folder, filled in path.items() if filled)),
         env=tuple((env | section.env).items()),
         timeout=section.timeout,
     )

@@ -122,7 +122,19 @@ def test_setup_runs_again_for_a_manifest_or_a_file_that_it_names_but_not_for_sou
     made = setup("npm ci && pip install -e . -r ci/deps.txt", **{"ci/deps.txt": ""})
     paths = ["web/package.json", "pyproject.toml", "ci/deps.txt", "src/fast.c", "src/a.py", "src/a.js"]
     assert [path for path in paths if not matches(path, made.manifests)] == ["src/a.py", "src/a.js"]
-    assert {".venv/bin", "node_modules/.bin"} <= set(made.path)
+
+
+@pytest.mark.parametrize(
+    ("run", "folders"),
+    [
+        ("npm ci", ["node_modules/.bin"]),
+        ("uv sync", [".venv/bin"]),
+        ("cargo fetch", []),
+        ("make bootstrap", [".venv/bin", "node_modules/.bin"]),
+    ],
+)
+def test_only_folders_that_setup_may_fill_are_on_the_path(run, folders):
+    assert [folder for folder in setup(run).path if not folder.startswith("~")] == folders
 
 
 @pytest.mark.parametrize("run", ["pip install .", "pip install '.[dev]'", "npm ci && npm run build", "./bootstrap"])
