@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from pydantic import AliasChoices, Field, SecretStr, ValidationError, field_validator, model_validator
 from pydantic_settings import NoDecode, SettingsError
 
+from jobs.dispatch.store import PrivateRedis
 from jobs.errors import Trouble
 from jobs.redact import remember
 from jobs.settings import Settings
@@ -97,6 +98,11 @@ class BotSettings(Settings):
     @property
     def graphql_url(self) -> str:
         return self.api_url.removesuffix("/v3") + "/graphql"
+
+    @property
+    def store_url(self) -> str:
+        """Redis's address: the operator's, or the private server's."""
+        return self.redis_url.get_secret_value() or PrivateRedis(self.data_dir).url
 
     def serves(self, account: str) -> bool:
         return not self.accounts or account.lower() in (name.lower() for name in self.accounts)

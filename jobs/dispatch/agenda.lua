@@ -11,6 +11,7 @@ local HOLDERS = lane .. 'holders' -- hash: who has each lease
 local AGAIN = lane .. 'again' -- set: tasks asked for while they were being worked on
 local ATTEMPTS = lane .. 'attempts' -- hash: since each task last succeeded
 local NOTES, LATE_NOTES, HELD_NOTES = lane .. 'notes:', lane .. 'late-notes:', lane .. 'held-notes:' -- sorted sets
+local WORKERS = lane .. 'workers' -- sorted set: workers by when they were last vouched for
 local TICKED = lane .. 'ticked'
 local REPOSITORIES, EPOCH, BELL = 'trueloop:repositories', 'trueloop:epoch', 'trueloop:bell'
 
@@ -137,10 +138,10 @@ function operations.release(task, holder, delay, failed)
   free(task, tonumber(delay))
 end
 
-function operations.abandon(holder)
+function operations.abandon(holder, delay)
   local held = call('HGETALL', HOLDERS)
   for i = 1, #held, 2 do
-    if held[i + 1] == holder then free(held[i], 0) end
+    if held[i + 1] == holder then free(held[i], delay) end
   end
 end
 
@@ -164,6 +165,16 @@ function operations.tick(seconds)
     make_ready(task)
   end
   return { call('SCARD', READY), lapsed }
+end
+
+function operations.enlist(machine, workers)
+  for number = 1, workers do call('ZADD', WORKERS, now, machine .. '/' .. number) end
+  call('ZREMRANGEBYSCORE', WORKERS, 0, now - 10)
+end
+
+function operations.behind(task)
+  local demand = call('HLEN', HOLDERS) + call('SCARD', READY)
+  return call('SISMEMBER', READY, task) == 1 and demand > call('ZCOUNT', WORKERS, now - 10, '+inf')
 end
 
 function operations.place(task)

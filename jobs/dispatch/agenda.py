@@ -11,11 +11,13 @@ from typing import Any, Literal, NamedTuple
 
 from redis import Redis
 
-from jobs.dispatch.tasks import Lane, Repository, Task
+from jobs.dispatch.tasks import LANES, Lane, Repository, Task
 
 BELL = "trueloop:bell"  # a list that gets an item when there may be tickets to issue
 EPOCH = "trueloop:epoch"  # differs after Redis has lost its data
 A_YEAR = 365 * 86400
+LAST_WRITE = 1  # seconds for a dead worker's last request to GitHub to take effect
+SCRIPT = files("jobs.dispatch").joinpath("agenda.lua").read_bytes()
 
 Place = Literal["queued", "running", "idle"]
 
@@ -41,11 +43,11 @@ class Grant:
 class Agenda:
     def __init__(self, redis: Redis) -> None:
         self.redis = redis
-        self._script = redis.register_script(files(__package__).joinpath("agenda.lua").read_bytes())
+        self._script = redis.register_script(SCRIPT)
 
     def ask(self, task: Task, delay: float = 0, *, within: Redis | None = None) -> None:
         """Put a task on the agenda, perhaps `within` a transaction. Of several delays, the shortest wins."""
-        self._script(args=[task.lane, "ask", task.key, delay, task.note, _described(task)], client=within)
+        self._script(args=asking(task, delay), client=within)
 
     def take(self, lane: Lane, holder: str, seconds: float) -> Grant | None:
         """Lease the next task of the repository that has the fewest workers."""
@@ -69,7 +71,7 @@ class Agenda:
 
     def abandon(self, lane: Lane, holder: str) -> None:
         """Put back the task of a holder that is known to be dead, without waiting for its lease to lapse."""
-        self._do(lane, "abandon", holder)
+        self._do(lane, "abandon", holder, LAST_WRITE if lane == "events" else 0)
 
     def tick(self, lane: Lane, lease_seconds: float) -> tuple[int, list[str]]:
         """Make ready what is due or has lost its holder. Returns how many tasks are ready, and the lapsed ones."""
@@ -80,6 +82,14 @@ class Agenda:
         """Whether this task's repository has several workers while another waits with none."""
         return bool(self._do(task.lane, "crowding", task.key))
 
+    def is_behind(self, task: Task) -> bool:
+        """Whether a task is ready, with no worker to spare for it."""
+        return bool(self._do(task.lane, "behind", task.key))
+
+    def enlist(self, lane: Lane, machine: str, workers: int) -> None:
+        """Say how many workers a machine has. It is believed for a few seconds."""
+        self._do(lane, "enlist", machine, workers)
+
     def place(self, task: Task) -> Place:
         place: Place = self._do(task.lane, "place", task.key).decode()
         return place
@@ -88,8 +98,20 @@ class Agenda:
         """Delayed tasks count if they are due within `horizon` seconds."""
         return Depth(*self._do(lane, "depth", horizon))
 
+    def is_busy(self, horizon: float) -> bool:
+        """Whether there is any such task in either lane, at one instant."""
+        with self.redis.pipeline() as instant:
+            for lane in LANES:
+                self._script(args=[lane, "depth", horizon], client=instant)
+            return any(map(any, instant.execute()))
+
     def _do(self, lane: Lane, operation: str, *args: str | bytes | float) -> Any:
         return self._script(args=[lane, operation, *args])
+
+
+def asking(task: Task, delay: float = 0) -> list[str | float]:
+    """The arguments with which SCRIPT puts a task on the agenda."""
+    return [task.lane, "ask", task.key, delay, task.note, _described(task)]
 
 
 def _described(task: Task) -> str:

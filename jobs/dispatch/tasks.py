@@ -8,7 +8,7 @@ from typing import Literal
 Lane = Literal["events", "runs"]
 LANES: tuple[Lane, ...] = ("events", "runs")
 
-RUN, THREAD, SWEEP = "run", "thread", "sweep"
+RUN, THREAD, SWEEP, TIDY = "run", "thread", "sweep", "tidy"
 
 # Notes for a thread.
 CHANGED = "changed:"  # followed by a run's id

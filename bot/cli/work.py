@@ -1,0 +1,71 @@
+"""Joins the queues in `jobs` to the conversation in `bot`."""
+
+import os
+import threading
+import time
+from functools import partial
+
+import structlog
+
+from bot.conversation.attend import attend
+from bot.github.access import Access
+from bot.publish import render
+from bot.settings import BotSettings
+from jobs.dispatch import workers
+from jobs.dispatch.attempt import attempt_next
+from jobs.dispatch.caches import Caches
+from jobs.dispatch.desk import Desk
+from jobs.dispatch.driver import Driver
+from jobs.dispatch.store import connect
+from jobs.dispatch.tasks import RUN, TIDY, Job, Lane
+from jobs.engines.choose import preload
+from jobs.errors import Trouble
+from jobs.sandbox.open import open_sandbox
+from jobs.sandbox.sandbox import Sandbox
+
+log = structlog.get_logger()
+
+HOUSEKEEPING_SECONDS = 600
+
+
+def prepare(settings: BotSettings) -> Sandbox | None:
+    """Do once, before the forks, whatever is slow. Raises Trouble if there is no working sandbox."""
+    if settings.event_workers:
+        render.preload()
+    if not settings.run_workers:
+        return None
+    if not (sandbox := open_sandbox(settings)).isolated:
+        log.warning("the sandbox is off: repositories' code runs with all of this user's rights")
+    for engine in {settings.engine, *settings.engine_for.values()}:
+        try:
+            preload(engine)
+        except Trouble as trouble:
+            log.error("runs will fail, and say why, until the engine is put right", why=str(trouble))
+    return sandbox
+
+
+def work(settings: BotSettings, sandbox: Sandbox | None, lane: Lane, machine: str) -> None:
+    redis = connect(settings.store_url)  # not RQ's connection, which waits much longer for an answer
+    desk = Desk(redis, settings, access := Access(settings, redis))
+
+    def do(job: Job, cancel: threading.Event) -> None:
+        if job.task.kind == RUN:
+            Driver(desk, job, cancel, settings.share_seconds, sandbox).drive()
+        elif job.task.kind == TIDY:
+            pass
+        else:
+            attend(job, desk, access)
+
+    attempt = partial(attempt_next, desk, lane, do, settings.lease_seconds)
+    workers.work(lane, f"{machine}-{os.getpid()}", connect(settings.store_url), attempt, desk.caches.clear_up)
+
+
+def keep_house(settings: BotSettings) -> None:
+    os.nice(10)
+    caches = Caches(settings.data_dir)
+    while True:
+        caches.clear_up()
+        caches.repack()
+        for folder in caches.trim(settings.cache_gigabytes * 1e9):
+            log.info("evicted a repository's cache", folder=str(folder))
+        time.sleep(HOUSEKEEPING_SECONDS)

@@ -1,0 +1,1 @@
+"""The web process: webhooks, health and metrics. It stores what it hears and does none of the work."""

@@ -1,0 +1,77 @@
+"""The routes, and the server that listens for them."""
+
+import hmac
+import socket
+
+import redis.asyncio
+import structlog
+import uvicorn
+from redis import RedisError
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Route
+
+from bot.settings import BotSettings
+from bot.web.webhooks import Webhooks
+from jobs.dispatch.metrics import Metrics
+from jobs.dispatch.store import PATIENCE, connect
+from jobs.errors import Trouble
+
+log = structlog.get_logger()
+
+WEBHOOK_PATH = "/webhook"
+NO_REDIS = "Redis is unavailable."
+
+
+def create_app(settings: BotSettings) -> Starlette:
+    figures = Metrics(connect(settings.store_url))
+    pool = redis.asyncio.BlockingConnectionPool.from_url(settings.store_url, timeout=4, **PATIENCE)
+    store = redis.asyncio.Redis(connection_pool=pool)
+    token = settings.metrics_token.get_secret_value()
+
+    async def health(request: Request) -> Response:
+        try:
+            await store.set("trueloop:healthz", 1, ex=60)  # a full or read-only Redis would still answer PING
+        except RedisError:
+            raise HTTPException(503, NO_REDIS) from None
+        return PlainTextResponse("ok")
+
+    def metrics(request: Request) -> Response:
+        from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+        if not token:
+            raise HTTPException(404, "Metrics are off. Set TRUELOOP_METRICS_TOKEN to turn them on.")
+        if not hmac.compare_digest(request.headers.get("authorization", "").encode(), f"Bearer {token}".encode()):
+            raise HTTPException(401, "Metrics need the bearer token.", {"WWW-Authenticate": "Bearer"})
+        try:
+            return Response(generate_latest(figures), media_type=CONTENT_TYPE_LATEST)
+        except RedisError:
+            raise HTTPException(503, NO_REDIS) from None
+
+    webhook = Route(WEBHOOK_PATH, Webhooks(settings, store).receive, methods=["POST"])
+    return Starlette(routes=[webhook, Route("/healthz", health), Route("/metrics", metrics)])
+
+
+def serve(settings: BotSettings) -> None:
+    """Until SIGTERM."""
+    app = create_app(settings)
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        listener = socket.create_server((settings.host, settings.port), family=family, backlog=2048)
+    except OSError as error:
+        raise Trouble(
+            f"Cannot listen on {settings.host}:{settings.port} ({error}). Set TRUELOOP_HOST or PORT."
+        ) from None
+    log.info("receiving webhooks", url=f"http://{settings.host}:{listener.getsockname()[1]}{WEBHOOK_PATH}")
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        access_log=False,
+        lifespan="off",
+        ws="none",
+        proxy_headers=False,
+        timeout_graceful_shutdown=5,
+    )
+    uvicorn.Server(config).run([listener])

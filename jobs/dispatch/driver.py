@@ -1,0 +1,144 @@
+"""The runs queue's job: drive one run for as long as it has work, with Redis as its post office."""
+
+import errno
+import os
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+
+import structlog
+from redis import RedisError
+
+from jobs.dispatch.desk import Desk
+from jobs.dispatch.purse import DailyPurse
+from jobs.dispatch.shelf import Shelf, thread_of
+from jobs.dispatch.tasks import Job, Later
+from jobs.errors import Cancelled, Trouble
+from jobs.git.remote import Overtaken, Unreachable
+from jobs.loop.events import Claimed, Ended, Event, Heard
+from jobs.loop.inputs import Input
+from jobs.loop.state import State
+from jobs.phases.drive import drive
+from jobs.phases.site import Site
+from jobs.redact import redact
+from jobs.sandbox.sandbox import Sandbox
+
+log = structlog.get_logger()
+
+QUIET_ATTEMPTS = 8  # about half a minute of trying, before people hear of a fault that may pass by itself
+
+
+class Driver:
+    def __init__(
+        self, desk: Desk, job: Job, cancel: threading.Event, share_seconds: float, sandbox: Sandbox | None
+    ) -> None:
+        assert job.task.repository
+        self.desk, self.job, self.cancel, self.sandbox = desk, job, cancel, sandbox
+        self.repository, self.run = job.task.repository, job.task.subject
+        self._shelf = Shelf(desk.redis, self.repository)
+        self._share_at = time.monotonic() + share_seconds
+        self._seen: int | None = None  # of the ledger
+        self._pushed = False
+        self._unrecorded: tuple[State, Sequence[Event]] | None = None
+
+    def drive(self) -> None:
+        try:
+            drive(self.run, self._site())
+        except Overtaken:
+            raise Later(1, "someone else pushed to the run's ledger") from None
+        except RedisError:
+            raise
+        except Exception as error:
+            self._complain(error)
+            raise
+        if self._unrecorded:
+            self._record(*self._unrecorded)
+
+    def inbox(self, run: str) -> Sequence[Input]:
+        try:
+            return self._shelf.inbox(run)
+        except RedisError:
+            return ()  # nothing can be sent either, and the turn in flight is worth keeping
+
+    def send(self, run: str, *inputs: Input) -> None:
+        while True:
+            with suppress(RedisError):
+                return self.desk.send(self.repository, run, *inputs)
+            if self.cancel.wait(0.5):
+                raise Cancelled
+
+    def _site(self) -> Site:
+        desk = self.desk
+        return Site(
+            remote=desk.remote(self.repository),
+            settings=desk.settings,
+            post=self,
+            changed=self._changed,
+            cancel=self.cancel,
+            purse=DailyPurse(desk.redis, desk.settings, self.repository, self.run),
+            sandbox=self.sandbox,
+            image=partial(desk.access.image, self.repository),
+        )
+
+    def _changed(self, state: State, events: Sequence[Event]) -> None:
+        news = [] if self._seen is None else events[self._seen :]
+        self._seen, self._unrecorded = len(events), (state, events)
+        self._pushed |= bool(news)
+        for event in news:
+            self._measure(event)
+        with suppress(RedisError):
+            self._record(state, events)
+            stepped = any(not isinstance(event, Claimed | Heard) for event in news)
+            if stepped and time.monotonic() > self._share_at and self.desk.agenda.is_crowding(self.job.task):
+                log.info("giving way to another repository")
+                self.cancel.set()  # between steps, so nothing is lost
+
+    def _record(self, state: State, events: Sequence[Event]) -> None:
+        with self.desk.transaction() as within:
+            self.desk.record(self.repository, state, events, within)
+            self.desk.report(self.repository, self.run, thread_of(state.start), within)
+            if self._pushed:
+                self._shelf.note_trouble(self.run, "", within)
+        self._unrecorded = None
+
+    def _measure(self, event: Event) -> None:
+        metrics, installation = self.desk.metrics, str(self.repository.installation)
+        step = event.turn.phase if event.turn else event.type
+        if isinstance(event, Ended):
+            log.info("ended", outcome=event.outcome, reason=event.reason)
+            metrics.count("outcomes", outcome=event.outcome, reason=event.reason)
+        elif not isinstance(event, Heard):
+            log.info("step", step=step, seconds=round(event.seconds, 3))
+            metrics.observe("step_seconds", event.seconds, step=step)
+        if event.turn:
+            usage = event.turn.usage
+            metrics.count("dollars", usage.dollars, installation=installation)
+            metrics.count("tokens", usage.input_tokens + usage.output_tokens, installation=installation)
+
+    def _complain(self, error: Exception) -> None:
+        """The ledger cannot tell people what is wrong, so Redis must."""
+        if trouble := explain(error, self.job.attempt):
+            card = self._shelf.index()[1].get(self.run)
+            with self.desk.transaction() as within:
+                self._shelf.note_trouble(self.run, redact(trouble), within)
+                self.desk.report(self.repository, self.run, card.thread if card else None, within)
+
+
+def is_full_disk(error: BaseException) -> bool:
+    """Python and git say it in the same words."""
+    return any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT))
+
+
+def explain(error: Exception, attempt: int) -> str:
+    """What to tell people of an attempt that failed; nothing while it may only be a hiccup."""
+    if is_full_disk(error):
+        return "The worker's disk is full. The run goes on once Trueloop's operator has made room."
+    if isinstance(error, Trouble) and not isinstance(error, Unreachable):
+        return str(error)
+    if attempt < QUIET_ATTEMPTS or isinstance(error, Later):
+        return ""
+    if isinstance(error, Unreachable):
+        return f"The repository cannot be reached, and I keep trying: {error}"
+    return f"The worker keeps failing with {type(error).__name__}. Trueloop's operator will find the cause in its log."
