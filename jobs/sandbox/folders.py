@@ -1,0 +1,109 @@
+"""Folders shared by threads and processes. A lock marks one as in use, and the kernel drops it when its holder dies."""
+
+import fcntl
+import os
+import subprocess
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from jobs.errors import Cancelled
+
+
+def remove(*paths: Path) -> None:
+    """Whatever its depth and permissions, and following no link."""
+    if subprocess.run(["rm", "-rf", "--", *paths], capture_output=True).returncode:
+        folders = [path for path in paths if not path.is_symlink()]
+        subprocess.run(["chmod", "-R", "u+rwX", *folders], capture_output=True)
+        subprocess.run(["rm", "-rf", "--", *paths], capture_output=True)
+
+
+def _lock(folder: Path, kind: int, until: ExitStack) -> bool:
+    """False if someone else has the folder, or it is gone."""
+    with ExitStack() as attempt, suppress(FileNotFoundError, BlockingIOError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        attempt.callback(os.close, descriptor)
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+        if os.path.samestat(os.fstat(descriptor), folder.stat()):
+            until.push(attempt.pop_all())
+            return True
+    return False
+
+
+class Scratch(ExitStack):
+    """One holder's temporary folders. Deleting them, and those of holders that died, happens in the background."""
+
+    def __init__(self, parent: Path) -> None:
+        super().__init__()
+        parent.mkdir(0o700, parents=True, exist_ok=True)
+        while not _lock(folder := Path(tempfile.mkdtemp(dir=parent)), fcntl.LOCK_EX, self):
+            continue  # another process took it for a dead one's
+        self.folder = folder
+        self.callback(remove, folder)
+        self._deleter = self.enter_context(ThreadPoolExecutor(1, "delete"))
+        for other in parent.iterdir():
+            self.discard_if_unused(other)
+
+    def new(self, until: ExitStack) -> Path:
+        folder = Path(tempfile.mkdtemp(dir=self.folder))
+        until.callback(self._discard, folder)
+        return folder
+
+    def _discard(self, folder: Path) -> None:
+        if folder.exists():
+            self._deleter.submit(remove, folder)
+
+    def discard_if_unused(self, folder: Path) -> None:
+        with ExitStack() as stack:
+            if _lock(folder, fcntl.LOCK_EX, stack):
+                folder.rename(self.new(stack) / "discarded")
+
+
+class Shelf:
+    """Folders that are costly to make and never change. The least recently used make way, unless they are held."""
+
+    def __init__(self, folder: Path, keep: int, scratch: Scratch, cancel: threading.Event) -> None:
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        self._folder, self._keep, self._scratch, self._cancel = folder, keep, scratch, cancel
+
+    def items(self) -> list[Path]:
+        """The most recently used first."""
+        used = {}
+        for item in self._folder.iterdir():
+            with suppress(FileNotFoundError):
+                used[item] = item.stat().st_mtime_ns
+        return sorted(used, key=used.__getitem__, reverse=True)
+
+    def find(self, suits: Callable[[Path], bool], until: ExitStack) -> Path | None:
+        for item in self.items():
+            with ExitStack() as attempt:
+                if _lock(item, fcntl.LOCK_SH, attempt) and suits(item):
+                    os.utime(item)
+                    until.push(attempt.pop_all())
+                    return item
+        return None
+
+    def get(self, suits: Callable[[Path], bool], name: str, make: Callable[[Path], None], until: ExitStack) -> Path:
+        """Hold an item that suits. If there is none, one caller makes it while the others wait."""
+        if item := self.find(suits, until):
+            return item
+        with self._alone() as stack:
+            if item := self.find(suits, until):
+                return item
+            make(made := self._scratch.new(stack))
+            _lock(made, fcntl.LOCK_SH, until)
+            for old in self.items()[self._keep - 1 :]:
+                self._scratch.discard_if_unused(old)
+            return made.rename(self._folder / f"{name}.{made.name}")
+
+    @contextmanager
+    def _alone(self) -> Iterator[ExitStack]:
+        with ExitStack() as stack:
+            while not _lock(self._folder, fcntl.LOCK_EX, stack):
+                self._folder.mkdir(0o700, parents=True, exist_ok=True)
+                if self._cancel.wait(0.005):
+                    raise Cancelled
+            yield stack

@@ -1,0 +1,59 @@
+"""usage: own_python.py FOLDER
+
+Makes a virtual environment for a plain `pip install`, which could not, and must not, write to the worker's Python.
+What is installed there, such as pytest, still works, but only as a last resort: the project's own packages come first.
+"""
+
+import importlib.metadata
+import importlib.util
+import site
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+# Not a line of sys.path: that would outrank editable installs, and make pip take those packages for its own.
+FALLBACK = """\
+import sys
+from importlib.machinery import PathFinder
+
+class Fallback:
+    def find_spec(self, name, path=None, target=None):
+        return None if path else PathFinder.find_spec(name, {folders!r})
+
+    def find_distributions(self, context):
+        if context.path is not sys.path:
+            return ()
+        return PathFinder.find_distributions(type(context)(name=context.name, path={folders!r}))
+
+sys.meta_path.append(Fallback())
+"""
+SCRIPT = """\
+#!/bin/sh
+"exec" "{python}" "$0" "$@"
+import sys, {module}
+sys.exit({module}.{function}())
+"""
+
+
+def main(folder: Path) -> None:
+    venv.create(folder, symlinks=True, with_pip=not importlib.util.find_spec("pip"))
+    packages = Path(sysconfig.get_path("purelib", vars={"base": str(folder)}, scheme=_scheme()))
+    inherited = site.getsitepackages()
+    (packages / "_trueloop_fallback.py").write_text(FALLBACK.format(folders=inherited))
+    (packages / "~trueloop.pth").write_text("import _trueloop_fallback\n")  # named to be read last
+    for distribution in importlib.metadata.distributions(path=inherited):
+        for entry in distribution.entry_points:
+            script = folder / "bin" / entry.name
+            if entry.group == "console_scripts" and not script.exists():
+                module, _, function = entry.value.partition("[")[0].replace(" ", "").partition(":")
+                script.write_text(SCRIPT.format(python=folder / "bin/python", module=module, function=function))
+                script.chmod(0o755)
+
+
+def _scheme() -> str:
+    return "posix_venv" if "posix_venv" in sysconfig.get_scheme_names() else "posix_prefix"
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

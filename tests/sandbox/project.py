@@ -1,0 +1,66 @@
+"""A repository, and short ways to work on it in a workshop."""
+
+import threading
+from contextlib import contextmanager
+
+import pytest
+
+from jobs.git.repo import Entry, Repo, git
+from jobs.sandbox.workshop import Workshop
+
+
+def only(*kinds):
+    return pytest.mark.parametrize("sandbox", kinds, indirect=True)
+
+
+class Project:
+    def __init__(self, folder, sandbox):
+        self.folder, self.sandbox, self.cache = folder, sandbox, folder / "cache"
+        git("init", "-q", "--bare", "--template=", folder / "repo.git")
+        self.repo = Repo(folder / "repo.git")
+        self.base = None
+
+    def tree(self, files, on=None):
+        """Each file is text, bytes, an Entry or, to remove it, None."""
+        entries = {path: self._entry(content) for path, content in files.items()}
+        return self.repo.edit(on or self.base or self.repo.empty_tree, entries)
+
+    def commit(self, files):
+        self.base = self.repo.commit(self.tree(files), [self.base] if self.base else [], "Change")
+        return self.repo.tree(self.base)
+
+    def open(self, tree=None, setup=None):
+        return self.workshop.open(tree or self.base, parent=self.base, setup=setup)
+
+    def output(self, script, tree=None, setup=None):
+        with self.open(tree, setup) as workspace:
+            return sh(workspace, script)
+
+    def changes_by(self, script, tree=None, setup=None):
+        """What a snapshot holds after a script: each changed file's text, or None for one that is gone."""
+        with self.open(tree, setup) as workspace:
+            sh(workspace, script)
+            changes = self.repo.changes(tree or self.base, workspace.snapshot())
+        return {path: new and self.repo.git("cat-file", "blob", new.oid).decode() for path, _, new in changes}
+
+    @contextmanager
+    def another_run(self, sandbox=None, **options):
+        first = self.workshop
+        try:
+            with Workshop(
+                self.repo, sandbox or self.sandbox, self.cache, threading.Event(), **options
+            ) as self.workshop:
+                yield
+        finally:
+            self.workshop = first
+
+    def _entry(self, content):
+        if content is None or isinstance(content, Entry):
+            return content
+        return self.repo.store(content.encode() if isinstance(content, str) else content)
+
+
+def sh(workspace, script, **options):
+    done = workspace.run(["sh", "-ec", script], timeout=60, **options)
+    assert done.exit_code == 0, done.output
+    return done.output
