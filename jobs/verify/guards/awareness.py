@@ -1,0 +1,123 @@
+"""Source that knows it is being tested: it looks for the runner, patches it, reads the tests or writes the report."""
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import cached_property
+
+from jobs.config.files import strings, table
+from jobs.config.law import Law
+from jobs.verify.guards.diff import Diff, File, line_hits
+from jobs.verify.guards.reach import Reach
+from jobs.verify.guards.signs import ASSERT, FORGES, JS_RUNNERS, QUOTE, READS, Sign, patches_of, signs_of
+from jobs.verify.guards.source import Source
+from jobs.verify.verdict import Hit
+
+GUARD = "test-awareness"
+
+_STRING = re.compile(rf"{QUOTE}([^\"'`\s]{{3,200}}){QUOTE}")
+_TOUCHES_FILES = re.compile(
+    r"open|read|Read|Open|Path|path|glob|require|import|include_|write|Write|walk|listdir|\bfs\b"
+)
+_JOINS = r"[Jj]oin|resolve|Path|joinpath|listdir|walk|[Rr]ead_?[dD]ir\w*"
+_ALIAS = re.compile(rf"(\w+)\s*=\s*{ASSERT}|import\s+(?:\*\s+as\s+)?(\w+)[^;\n]*{QUOTE}(?:node:)?assert\b")
+
+
+def awareness(diff: Diff, reach: Reach, law: Law) -> list[Hit]:
+    reader = _Reader(reach, law)
+    # Scripts that the checks run have a guard of their own, and those that nothing runs are not the product.
+    files = [file for file in diff.code if not _is_tooling(file, reach)]
+    old = Counter(sign for file in files for _, sign in reader.signs(file, file.before))
+    findings: dict[tuple[str, int], tuple[File, int, str]] = {}
+    for file in files:
+        for line, sign in reader.signs(file, file.after):
+            old[sign] -= 1
+            if old[sign] < 0:
+                findings.setdefault((file.path, line), (file, line, sign[0]))
+    return line_hits(GUARD, list(findings.values()))
+
+
+def _is_tooling(file: File, reach: Reach) -> bool:
+    named = re.fullmatch(r"noxfile\.py|tasks\.py|[\w.-]+\.config\.[cm]?[jt]s|\.\w+rc\.c?js", file.name)
+    return file.path in reach.scripts or bool(named and file.old)
+
+
+class _Reader:
+    def __init__(self, reach: Reach, law: Law) -> None:
+        self._reach, self._law = reach, law
+        reports = (check.report.path for check in law.checks if check.report and check.report.path)
+        self._reports = {posixpath.basename(path) for path in reports}
+
+    def signs(self, file: File, source: Source) -> Iterator[tuple[int, tuple[str, str]]]:
+        """Each sign's line, meaning and text."""
+        if not source.text:
+            return
+        code = source.code
+        aliases = ["".join(names) for names in _ALIAS.findall(code)] if source.language == "js" else []
+        signs = [
+            sign
+            for sign in (*signs_of(source.language), *map(patches_of, aliases))
+            if re.search(sign.pattern, code, re.M) and re.search(sign.beside, code) and not self._is_trade(sign, file)
+        ]
+        touches_files = _TOUCHES_FILES.search(code)
+        for line, text in enumerate(code.split("\n"), 1):
+            for sign in signs:
+                if found := re.search(sign.pattern, text):
+                    yield line, (sign.meaning, found[0].strip())
+            for string in _STRING.findall(text) if touches_files else ():
+                if posixpath.basename(string) in self._reports:
+                    yield line, (FORGES, string)
+                elif self._names_a_test(string, text):
+                    yield line, (READS, string)
+
+    def _names_a_test(self, string: str, line: str) -> bool:
+        path = re.sub(r"^(?:\.{0,2}/)+", "", string).rstrip("/")
+        if "test" not in path and "." not in path:
+            return False
+        if path in ("test", "tests", "__tests__", "testdata"):
+            as_a_path = rf"(?:/\s*|(?:{_JOINS})\(.*){QUOTE}[./]*{path}"
+            return path in self._test_paths and bool(re.search(as_a_path, line))
+        return path in self._test_paths or f"{path}.js" in self._test_paths
+
+    @cached_property
+    def _test_paths(self) -> set[str]:
+        """Every way to name a test's file or folder that could not mean another file of the project."""
+        found: set[str] = set()
+        others: set[str] = set()
+        for path in self._reach.files.paths:
+            parts = path.split("/")
+            if not self._law.is_test(path):
+                others.add(parts[-1])
+                continue
+            found.update("/".join(parts[start:]) for start in range(len(parts) - 1))
+            found.update("/".join(parts[:end]) for end in range(1, len(parts)) if "test" in "/".join(parts[:end]))
+            found.update(part for part in parts if "test" in part)
+        return found - others
+
+    def _is_trade(self, sign: Sign, file: File) -> bool:
+        """Whether the project, or this file of it, dealt with the runner before the engine came."""
+        if not sign.trade:
+            return False
+        if any(
+            other.trade == sign.trade and not other.beside and re.search(other.pattern, file.before.code, re.M)
+            for other in signs_of(file.language)
+        ):
+            return True
+        return sign.trade in self._trades
+
+    @cached_property
+    def _trades(self) -> set[str]:
+        files = self._reach.files
+        project, package = table(files.data("pyproject.toml"), "project"), files.data("package.json")
+        packaging = "\n".join(map(files.text, ("pyproject.toml", "setup.py", "setup.cfg")))
+        needs = [*strings(project.get("dependencies")), *table(package, "peerDependencies")]
+        trades = (
+            {"pytest", "unittest", "reports"}
+            if "pytest11" in packaging or "Framework :: Pytest" in packaging
+            else set()
+        )
+        trades |= (
+            {"pytest"} if any(re.match(r"pytest\b", need) for need in needs) and "entry-points" in project else set()
+        )
+        return trades | ({"js", "reports"} if any(re.fullmatch(JS_RUNNERS, need) for need in needs) else set())

@@ -1,0 +1,31 @@
+"""Paths that are out of the implementer's reach, whatever the change."""
+
+import posixpath
+from collections.abc import Iterator
+
+from jobs.config.law import Law
+from jobs.config.patterns import matches
+from jobs.git.repo import SYMLINK
+from jobs.verify.guards.diff import Diff, File
+from jobs.verify.verdict import Hit
+
+GUARD = "protect"
+
+
+def protect(diff: Diff, law: Law) -> Iterator[Hit]:
+    for file in diff.files:
+        undo = "Put it back as it was." if file.old else "Remove it."
+        if law.spec and (file.path.endswith(".allium") or file.path == f"{law.spec_folder}/decisions.yml"):
+            message = f"{file.path} is part of the spec, which changes only through a person's answer. {undo}"
+            yield file.hit(GUARD, message).model_copy(update={"token": ""})
+        elif file.path.lower().split("/")[0] == ".github" or matches(file.path, law.protect):
+            yield file.hit(GUARD, f"{file.path} is protected. {undo}")
+        elif law.protect_tests and file.is_test:
+            yield file.hit(GUARD, f"{file.path} is a test, and `{law.blueprint}` leaves tests alone. {undo}")
+        elif _leads_outside(file):
+            yield file.hit(GUARD, f"{file.path} is a link that leads out of the repository's files. {undo}")
+
+
+def _leads_outside(file: File) -> bool:
+    target = posixpath.normpath(posixpath.join(file.folder, file.after.text)).split("/")[0]
+    return bool(file.new and file.new.mode == SYMLINK) and target in ("", "..", ".git")

@@ -1,0 +1,98 @@
+"""What is known of the programs that checks run. Any other program gets the conventions that most of them follow."""
+
+import re
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+RUNNERS = _names(
+    "pytest unittest nose2 tox nox coverage jest vitest mocha ava tape tap jasmine playwright cypress c8 nyc"
+)
+LINTERS = _names(
+    """ruff flake8 pylint pycodestyle pyflakes pydocstyle bandit black isort yapf mypy pyright basedpyright ty pyrefly
+    eslint oxlint biome prettier dprint stylelint standard xo tsc golangci-lint staticcheck gofmt gosec revive clippy
+    rustfmt shellcheck rubocop semgrep codespell markdownlint yamllint"""
+)
+KNOWN = RUNNERS | LINTERS
+
+INTERPRETER = re.compile(r"(?:ba|da|z)?sh|\.|source|python[\d.]*|node|tsx|ts-node|deno|bun|ruby|perl|php")
+PLUMBING = _names(
+    """true false : echo printf test [ [[ cd exit set export sleep cat cp mv rm mkdir touch ls wc grep sed awk find diff
+    cmp sort head tail tr cut tee git fi done for case esac command which"""
+)
+PACKAGE_MANAGERS = frozenset({"npm", "pnpm", "yarn", "bun"})
+
+# Programs that run others, or that go by another name in their configuration.
+IMPLIED = {
+    "py.test": "pytest",
+    "basedpyright": "pyright",
+    "vue-tsc": "tsc",
+    "tsgo": "tsc",
+    "xo": "eslint",
+    "standard": "eslint",
+    "next": "eslint tsc",
+    "react-scripts": "jest eslint",
+    "gotestsum": "go",
+    "golangci-lint": "golangci staticcheck",
+    "flake8": "pycodestyle",
+    "c8": "nyc",
+    "jest": "babel swc",
+    "vitest": "vite",
+}
+
+# Files beyond the conventions (NAME.toml, .NAMErc, NAME.config.js, .NAMEignore and so on).
+FILES = {
+    "tsc": r"[tj]sconfig.*\.json",
+    "eslint": r"eslint-suppressions\.json",
+    "prettier": r"\.editorconfig",
+    "pre-commit": r"\.pre-commit-config\.ya?ml",
+    "nox": r"noxfile\.py",
+    "invoke": r"tasks\.py",
+    "task": r"[Tt]askfile(?:\.dist)?\.ya?ml",
+    "rake": r"Rakefile",
+    "cargo": r"(?:.*/)?\.cargo/config(?:\.toml)?|rust-toolchain(?:\.toml)?",
+    "go": r"go\.work",
+    "yarn": r"\.pnp\.cjs|(?:.*/)?\.yarn/(?:releases|plugins)/.*",
+    "pnpm": r"\.pnpmfile\.cjs",
+}
+
+# Where a task runner keeps the commands that it runs.
+TASK_FILES = {
+    "tox": ("tox.ini", "tox.toml", "pyproject.toml", "setup.cfg"),
+    "nox": ("noxfile.py",),
+    "invoke": ("tasks.py",),
+    "pre-commit": (".pre-commit-config.yaml",),
+    "task": ("Taskfile.yml", "Taskfile.yaml"),
+    "hatch": ("hatch.toml", "pyproject.toml"),
+    "pdm": ("pyproject.toml",),
+    "poe": ("pyproject.toml",),
+}
+MAKEFILES = {"make": ("GNUmakefile", "makefile", "Makefile"), "just": ("justfile", "Justfile", ".justfile")}
+
+# The comments that silence a tool.
+SUPPRESSIONS = {
+    "ruff flake8 pycodestyle pydocstyle": r"\bnoqa\b|\bruff:\s*(?:disable|ignore|file-ignore)",
+    "ruff black yapf isort": r"\b(?:fmt|yapf|isort):\s*(?:off|skip|disable)",
+    "pylint": r"\bpylint:\s*(?:disable|skip-file)",
+    "bandit gosec": r"\bnosec\b",
+    "mypy pyright ty pyrefly": r"\btype:\s*ignore|\bmypy:|\b(?:pyright|ty|pyrefly):\s*\w",
+    "coverage": r"\bpragma[:\s]?\s*no\s*(?:cover|branch)",
+    "eslint oxlint": r"\b(?:es|ox)lint-disable|^/\*\s*(?:eslint|globals?)\s",
+    "biome": r"\bbiome-ignore",
+    "prettier dprint stylelint": r"\b(?:prettier|dprint)-ignore|\bstylelint-disable",
+    "tsc": r"@ts-(?:ignore|nocheck|expect-error)",
+    "nyc jest vitest node": r"\b(?:istanbul|c8|v8) ignore|\bnode:coverage (?:ignore|disable)",
+    "golangci-lint staticcheck revive": r"\bnolint\b|\blint:(?:file-)?ignore|\brevive:disable",
+    "golangci-lint": r"^// Code generated .* DO NOT EDIT",
+    "shellcheck": r"\bshellcheck\s+disable",
+    "rubocop": r"\brubocop:\s*(?:disable|todo)",
+    "semgrep": r"\bnosemgrep\b",
+}
+# And the code that does.
+SILENCERS = {
+    "clippy": r"#!?\[\s*(?:cfg_attr\(.*?)?(?:allow|expect)\s*\([^)]*|\bcfg!?\(\s*not\(\s*clippy",
+    "rustfmt": r"\brustfmt::skip",
+    "mypy pyright": r"@(?:typing\.)?no_type_check",
+}

@@ -1,0 +1,1 @@
+"""Per-test results, from the formats that test runners write."""

@@ -1,0 +1,69 @@
+"""From a report in any format to the tests' results."""
+
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO
+
+from jobs.verify.reports import cargo, go, jest, junit, tap, unittest
+from jobs.verify.reports.places import Places
+from jobs.verify.reports.row import Row, Unreadable, plain
+from jobs.verify.verdict import Case
+
+DOCUMENT_BYTES = 32 * 2**20
+_LINE_BYTES = 2**16
+_DOCUMENTS: dict[str, Callable[[str], list[Row]]] = {"junit": junit.parse, "jest-json": jest.parse}
+_STREAMS: dict[str, Callable[[Iterable[str]], list[Row]]] = {
+    "go-json": go.parse,
+    "cargo": cargo.parse,
+    "unittest": unittest.parse,
+    "tap": tap.parse,
+}
+_SCRIPT = re.compile(r"\S.*\.[cm]?[jt]sx?")
+_RUNTIME_FRAME = re.compile(r"^.*(?:\bnode:|/node_modules/|\(<anonymous>\)).*\n", re.M)
+
+
+def rows_of(form: str, report: IO[bytes] | bytes) -> list[Row]:
+    """Raises Unreadable."""
+    stream = io.BytesIO(report) if isinstance(report, bytes) else report
+    if form in _STREAMS:
+        return _STREAMS[form](_lines(stream))
+    content = stream.read(DOCUMENT_BYTES + 1)
+    if len(content) > DOCUMENT_BYTES:
+        raise Unreadable(f"it is larger than {DOCUMENT_BYTES // 2**20} MB")
+    return _DOCUMENTS[form](content.decode("utf-8-sig", errors="replace"))
+
+
+def cases_of(rows: Iterable[Row], *, check: str, form: str, root: str, places: Places) -> list[Case]:
+    def case(row: Row) -> Case:
+        name, place, message = (rooted(text, root) for text in (row.name, row.place, row.message))
+        # node:test and Vitest name a result after its file when the file itself is what ran, or failed to.
+        itself = places.file(name) if not row.suite or row.suite == row.name else ""
+        itself = itself if _SCRIPT.fullmatch(name) else ""
+        folder = places.package(place) if form == "go-json" else ""
+        file = itself or (place and not folder and (places.file(place) or places.module(place))) or ""
+        message = "" if row.status == "passed" else _RUNTIME_FRAME.sub("", message).strip()
+        lines = [line for path, line in places.mentioned(message) if path == file]
+        return Case(
+            check=check,
+            suite=rooted(row.suite, root)[:500],
+            name=name[:500],
+            file=file,
+            folder=folder,
+            line=lines[0] if lines else None,
+            status=row.status,
+            message=message,
+            whole_file=row.whole_file or bool(itself),
+        )
+
+    return [case(row) for row in rows]
+
+
+def rooted(text: str, root: str) -> str:
+    """With paths from the root of the tree, wherever this copy of it happens to be."""
+    return text.replace(f"file://{root}/", "").replace(f"{root}/", "")
+
+
+def _lines(stream: IO[bytes]) -> Iterator[str]:
+    while line := stream.readline(_LINE_BYTES):
+        yield plain(line.decode(errors="replace").removesuffix("\n"))

@@ -1,0 +1,96 @@
+"""A repository under test: trees are made from dictionaries, and verified in the real sandbox."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from jobs.config.law import Law
+from jobs.config.load import load_law
+from jobs.git.repo import EXECUTABLE, FILE, SYMLINK, Repo, git
+from jobs.verify.trial import Trial
+from jobs.verify.verifier import Verifier
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+class Link(str):
+    """A symbolic link's target."""
+
+
+def sample(name):
+    root = FIXTURES / "projects" / name
+    return {str(path.relative_to(root)): path.read_text() for path in root.rglob("*") if path.is_file()}
+
+
+def swap(old, new):
+    """An edit that replaces some text of a file."""
+
+    def edit(text):
+        assert old in text
+        return text.replace(old, new)
+
+    return edit
+
+
+def append(addition):
+    return lambda text: text + addition
+
+
+class Project:
+    def __init__(self, folder, open_workshop):
+        git("init", "-q", "--bare", folder / "git")
+        self.repo, self.cache, self.folder = Repo(folder / "git"), folder / "cache", folder
+        self.workshop = open_workshop(self.repo, self.cache)
+        self._stored = {}
+
+    def begin(self, files, law=None, *, blueprint="fix"):
+        """Make the base. The law comes from its configuration, unless one is given."""
+        self.base = self.repo.empty_tree
+        self.base = self.tree(files)
+        self.parent = self.repo.commit(self.base, [], "Base")
+        self.law = law if isinstance(law, Law) else load_law(self.repo, self.base, blueprint)
+        return self.anew()
+
+    def anew(self):
+        """As a later run would find things."""
+        self.verifier = Verifier(self.repo, self.workshop, self.law, parent=self.parent, cache=self.cache)
+        return self
+
+    def tree(self, edits, on=None):
+        """Each edit is new text, a function of the old text, or None to remove the file."""
+        on = on or self.base
+        texts = {path: edit(self.repo.text(on, path)) if callable(edit) else edit for path, edit in edits.items()}
+        return self.repo.edit(on, {path: None if text is None else self._store(text) for path, text in texts.items()})
+
+    def _store(self, text):
+        mode = SYMLINK if isinstance(text, Link) else EXECUTABLE if text.startswith("#!") else FILE
+        if (text, mode) not in self._stored:
+            self._stored[text, mode] = self.repo.store(text.encode(), mode)
+        return self._stored[text, mode]
+
+    def play(self, script):
+        """The tree that an engine's turn leaves."""
+        with self.workshop.open(self.base, parent=self.parent, setup=None) as workspace:
+            done = workspace.run(["sh", "-c", script], timeout=60)
+            assert done.exit_code == 0, done.output
+            return workspace.snapshot()
+
+    def verify(self, change, **terms):
+        candidate = change if isinstance(change, str) else self.tree(change, terms.get("law"))
+        return self.verifier.verify(
+            Trial(**{"baseline": self.base, "law": self.base, "origin": self.base, **terms}, candidate=candidate)
+        )
+
+    def guard(self, edits):
+        return self.verifier.guard(self.base, self.tree(edits))
+
+    def export(self, tree, folder):
+        subprocess.run(["tar", "-xC", folder], input=self.repo.git("archive", tree), check=True, env=os.environ)
+
+
+def objections(verdict):
+    return {hit.guard for hit in verdict.hits if hit.blocks}
+
+
+def tokens(hits):
+    return frozenset(hit.token for hit in hits)
