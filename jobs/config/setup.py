@@ -2,17 +2,16 @@
 
 import posixpath
 import re
-from itertools import pairwise
+from collections.abc import Iterable, Iterator
 
 from jobs.config import shell
-from jobs.config.files import Files, table
+from jobs.config.files import Files
 from jobs.config.model import SetupSection
-from jobs.config.patterns import is_test
 from jobs.sandbox.workspace import Setup
 
-VENV = "~/.venv"
 _TOOLS = "~/.local"
 
+# The sandbox sees which files setup opens. These matter because one may be added later.
 _MANIFESTS = (
     *("pyproject.toml", "setup.py", "setup.cfg", "*requirements*.txt", "*requirements*.in", "**/requirements/**"),
     *("constraints*.txt", "uv.lock", "uv.toml", "poetry.lock", "poetry.toml", "Pipfile", "Pipfile.lock", "pdm.lock"),
@@ -20,87 +19,50 @@ _MANIFESTS = (
     *("yarn.lock", ".yarnrc", ".yarnrc.yml", "go.mod", "go.sum", "go.work", "Cargo.toml", "Cargo.lock"),
     *("Gemfile", "Gemfile.lock", "pom.xml", "*.gradle", "*.gradle.kts", "composer.json", "composer.lock"),
 )
-_EXTENSIONS = ("*.c", "*.cc", "*.cpp", "*.h", "*.hpp", "*.pyx", "*.pxd", "*.rs")  # compiled by an editable install
-_EVERY_FILE = ("*",)
-
-# What only fetches dependencies, or links the tree in place. Anything else may copy or compile the source.
-_FETCHES = re.compile(
-    r"(cd|\.|source|export|set|true|:|echo|mkdir|venv|virtualenv|corepack|(uv|poetry|pdm|pipenv) (sync|install|venv)"
-    r"|(uv )?pip3? install|npm (ci|install|i)|(pnpm|yarn) (install|i)|go (mod download|list)|cargo fetch|bundle install"
-    r")( |$)|yarn( -\S+)*$"
-)
+# Commands that are known to fill no folder but their own. Any other, such as `make deps`, may fill them all.
+_KNOWN = {"", "cd", ".", "source", "export", "echo", "mkdir", "venv", "virtualenv", "pip", "pip3", "go", "cargo"}
+_PYTHON_MANAGERS, _NODE_MANAGERS = {"uv", "poetry", "pdm"}, {"npm", "pnpm", "yarn"}
 
 
 def resolve_setup(section: SetupSection, files: Files) -> Setup | None:
     if not (section.run or section.path or section.env):
         return None
-    steps = [step for command in section.run for step in shell.steps(command)]
-    programs = [shell.program(step) or [""] for step in steps]
-    names = {name for name, *_ in programs}
-    before = [_provide(tool, files) for tool in ("uv", "poetry", "pnpm", "yarn") if tool in names]
-    opaque, own_venv = not all(map(_only_fetches, programs)), _makes_own_venv(section.run)
-    bare_pip = not own_venv and any(map(_uses_the_workers_pip, section.run))
-    by_node = bool(names & {"npm", "pnpm", "yarn"})
-    before += [f"python3 -m venv {VENV}"] * bare_pip
-    # A folder of the tree that setup does not fill is one in which a change could put a false runner.
-    path = {
-        f"{VENV}/bin": bare_pip,
-        ".venv/bin": own_venv or (opaque and not bare_pip),
-        "venv/bin": own_venv and any("venv" in called[1:] for called in programs if called[0] != "uv"),
-        f"{_TOOLS}/bin": True,
-        "node_modules/.bin": by_node or opaque,
-    }
+    calls = _calls(section.run)
+    names = {name for name, *_ in calls}
     env: dict[str, str] = {}
-    if any(called[:2] == ["uv", "sync"] for called in programs):
+    if any(call[:2] == ["uv", "sync"] for call in calls):
         env |= {"UV_NO_SYNC": "1", "UV_LINK_MODE": "copy"}  # `uv run` has no network in a check
-    if "go" in names:
-        env["GOFLAGS"] = "-modcacherw"  # or else the module cache cannot be deleted
     if "poetry" in names:
         env |= {"POETRY_VIRTUALENVS_IN_PROJECT": "true", "POETRY_KEYRING_ENABLED": "false"}
-    named = [posixpath.normpath(word) for step in steps for word in shell.words(step)]
-    manifests = (*_MANIFESTS, *(f"/{name}" for name in named if name in files), *section.manifests)
-    if names & {"pip", "pip3", "uv", "poetry"}:
-        manifests += _EXTENSIONS
-    builds = opaque or (by_node and _builds_on_install(files))
-    if builds and not section.manifests:
-        manifests = _EVERY_FILE
+    if "go" in names:
+        env["GOFLAGS"] = "-modcacherw"  # or else the module cache cannot be deleted
+    tools = [_provide(tool, files) for tool in ("uv", "poetry", "pnpm", "yarn") if tool in names]
     return Setup(
-        commands=(*before, *section.run),
-        manifests=tuple(dict.fromkeys(manifests)),
-        path=(*section.path, *(folder for folder, filled in path.items() if filled)),
+        commands=(*tools, *section.run),
+        manifests=(*_MANIFESTS, *section.manifests),
+        path=tuple(dict.fromkeys([*section.path, *_filled_folders(section.run)])),
         env=tuple((env | section.env).items()),
         timeout=section.timeout,
     )
 
 
-def _only_fetches(called: list[str]) -> bool:
-    """If not, what setup made may hold a copy of the source, and checks would pass on the old code."""
-    if "install" in called and "pip" in called[0] + called[1 % len(called)]:
-        for before, word in pairwise(called):
-            if re.match(r"\.|[\w-]+/", word) and before not in ("-e", "--editable", "-r", "--requirement", "-c"):
-                return False
-    return "--no-editable" not in called and bool(called == [""] or _FETCHES.match(" ".join(called)))
+def _calls(commands: Iterable[str]) -> list[list[str]]:
+    return [shell.program(step) or [""] for command in commands for step in shell.steps(command)]
 
 
-def _builds_on_install(files: Files) -> bool:
-    packages = (path for path in files.paths if posixpath.basename(path) == "package.json" and not is_test(path))
-    hooks = ("install", "postinstall", "prepare", "prepublish")
-    scripts = (table(files.data(path), "scripts").get(hook) for path in packages for hook in hooks)
-    return any(script and not re.search("husky|git-hooks|lefthook|patch-package", str(script)) for script in scripts)
-
-
-def _uses_the_workers_pip(command: str) -> bool:
-    return "activate" not in command and any(
-        re.match(r"(uv )?pip3? install", " ".join(shell.program(step))) and "/" not in shell.words(step)[0]
-        for step in shell.steps(command)
-    )
-
-
-def _makes_own_venv(commands: tuple[str, ...]) -> bool:
-    """At the root, that is: one made in a subfolder serves only that folder."""
-    makes = re.compile(r"venv|virtualenv|uv (venv|sync)|poetry install")
-    at_the_root = (step for command in commands if not command.startswith("cd ") for step in shell.steps(command))
-    return any(makes.match(" ".join(shell.program(step))) for step in at_the_root)
+def _filled_folders(commands: Iterable[str]) -> Iterator[str]:
+    """Where setup puts programs. In a folder that it does not fill, a change could put a false runner."""
+    calls = _calls(command for command in commands if not command.startswith("cd "))
+    names = {name for name, *_ in calls}
+    unknown = names - _KNOWN - _PYTHON_MANAGERS - _NODE_MANAGERS
+    for name, *arguments in calls:
+        if name in ("venv", "virtualenv") and (made := [word for word in arguments if not word.startswith("-")]):
+            yield posixpath.normpath(f"{made[-1]}/bin").replace("$HOME/", "~/")
+    if unknown or names & _PYTHON_MANAGERS:
+        yield ".venv/bin"
+    yield f"{_TOOLS}/bin"
+    if unknown or names & _NODE_MANAGERS:
+        yield "node_modules/.bin"
 
 
 def _provide(tool: str, files: Files) -> str:

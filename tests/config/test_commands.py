@@ -118,9 +118,9 @@ def test_setup_is_one_command_or_several(run, commands):
     assert setup(run).commands == commands
 
 
-def test_setup_runs_again_for_a_manifest_or_a_file_that_it_names_but_not_for_source():
-    made = setup("npm ci && pip install -e . -r ci/deps.txt", **{"ci/deps.txt": ""})
-    paths = ["web/package.json", "pyproject.toml", "ci/deps.txt", "src/fast.c", "src/a.py", "src/a.js"]
+def test_setup_runs_again_for_a_manifest_but_not_for_source():
+    made = setup({"run": "npm ci && pip install -e .", "manifests": ["patches/"]})
+    paths = ["web/package.json", "pyproject.toml", "patches/a.diff", "src/a.py", "src/a.js"]
     assert [path for path in paths if not matches(path, made.manifests)] == ["src/a.py", "src/a.js"]
 
 
@@ -129,31 +129,13 @@ def test_setup_runs_again_for_a_manifest_or_a_file_that_it_names_but_not_for_sou
     [
         ("npm ci", ["node_modules/.bin"]),
         ("uv sync", [".venv/bin"]),
+        ("python -m venv env && env/bin/pip install -e .", ["env/bin"]),
         ("cargo fetch", []),
         ("make bootstrap", [".venv/bin", "node_modules/.bin"]),
     ],
 )
 def test_only_folders_that_setup_may_fill_are_on_the_path(run, folders):
     assert [folder for folder in setup(run).path if not folder.startswith("~")] == folders
-
-
-@pytest.mark.parametrize("run", ["pip install .", "pip install '.[dev]'", "npm ci && npm run build", "./bootstrap"])
-def test_a_setup_that_may_copy_the_source_runs_again_when_the_source_changes(run):
-    assert matches("src/a.py", setup(run).manifests)
-    assert not matches("src/a.py", setup({"run": run, "manifests": ["deps/"]}).manifests)
-
-
-def test_so_does_an_install_that_builds():
-    def rebuilt(prepare):
-        return matches("a.ts", setup("npm ci", **{"package.json": {"scripts": {"prepare": prepare}}}).manifests)
-
-    assert (rebuilt("tsc"), rebuilt("husky")) == (True, False)
-
-
-def test_pip_never_installs_into_the_workers_python():
-    assert setup("pip install -e .").commands == ("python3 -m venv ~/.venv", "pip install -e .")
-    assert "~/.venv/bin" in setup("python -m pip install -e .").path
-    assert len(setup("python -m venv .venv && pip install -e .").commands) == 1
 
 
 @pytest.mark.parametrize(

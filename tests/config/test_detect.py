@@ -117,7 +117,7 @@ PROJECTS = {
     ),
     "a test script is taken apart so that its runner can report": (
         package({"test": "xo && tsc && jest && tsd", "lint": "xo"}) | {"package-lock.json": "{}"},
-        {"run": "npm ci", "manifests": ["package.json"]},
+        "npm ci",
         {"build": "tsc"}
         | {name: {"run": run, "needs": ["build"]} for name, run in [("xo", "xo"), ("tests", "jest"), ("tsd", "tsd")]},
     ),
@@ -133,7 +133,7 @@ PROJECTS = {
     ),
     "tests of the build": (
         package({"test": "vitest", "build": "tsup"}) | {"test/a.ts": "import '../dist/a.js'"},
-        {"run": NPM, "manifests": ["package.json"]},
+        NPM,
         {"build": "npm run build", "tests": {"run": "npm test", "needs": ["build"]}},
     ),
     "a package.json that is only tooling": (
@@ -169,6 +169,8 @@ EVERY = {name: contents for name, (contents, _, _) in PROJECTS.items()} | {"mono
 @pytest.mark.parametrize("name", PROJECTS)
 def test_detects(name):
     contents, setup, checks = PROJECTS[name]
+    if "pip install" in str(setup):
+        setup = ["python3 -m venv ~/.venv", *([setup] if isinstance(setup, str) else setup)]
     found = detect(files(contents)).settings
     assert (found.get("setup"), found.get("checks")) == (setup, checks)
 

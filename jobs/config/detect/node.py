@@ -106,9 +106,7 @@ def _workspace(top: _Package, members: list[_Package]) -> Iterator[Project]:
         yield replace(whole, checks=built | {name: step for name, step in checks.items() if name not in built})
         return
     linters = {name: replace(step, needs=tuple(built)) for name, step in _linters(top, []).items()}
-    whole = replace(
-        whole, tools=(top.manager, "workspaces"), checks=built | linters, has_tests=True, rebuilds=bool(built)
-    )
+    whole = replace(whole, tools=(top.manager, "workspaces"), checks=built | linters, has_tests=True)
     yield whole
     for member in members:
         project = _project(member, (), lint=not linters)
@@ -133,7 +131,6 @@ def _project(package: _Package, setup: tuple[str, ...], *, lint: bool = True) ->
         has_tests="test" in package.scripts or (bool(package.tests) and bool(checks)),
         name=str(package.data.get("name", "")),
         manifest=package.files.text("package.json") + package.files.text("tsconfig.json"),
-        rebuilds="build" in checks,
     )
 
 

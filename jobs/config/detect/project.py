@@ -35,7 +35,6 @@ class Project:
     name: str = ""  # what other projects would call it
     manifest: str = ""  # text in which it would name the projects that it uses
     workspace: "Project | None" = None  # installs and builds for it
-    rebuilds: bool = False  # whatever its setup builds, the checks build again
 
 
 def folders_with(files: Files, *manifests: str) -> list[str]:

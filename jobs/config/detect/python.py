@@ -61,7 +61,9 @@ def _project(hints: Hints, inner: list[str]) -> Project:
     missing += ["pytest-cov"] * (runner == "pytest" and "--cov" in _addopts(files) and not env.has("pytest-cov"))
     pinned = {requirement.partition("==")[0]: requirement for requirement in sorted(filter(None, missing))}
     setup = (*env.commands, *[f"{env.add} {' '.join(pinned.values())}"] * bool(pinned))
-    if hints.folder != "." and setup:
+    if hints.folder == "." and env.manager == "pip" and setup:
+        setup = ("python3 -m venv ~/.venv", *setup)  # or else the worker's own pytest plugins would load
+    elif hints.folder != "." and setup:
         setup, checks = _in_own_venv(hints.folder, env, setup, checks)
     pyproject = files.data("pyproject.toml")
     return Project(

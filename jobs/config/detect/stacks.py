@@ -52,11 +52,7 @@ def _setup(projects: list[Project]) -> dict[str, Any]:
         for project in projects
         for command in project.setup
     ]
-    run = commands[0] if len(commands) == 1 else commands
-    installed = [project for project in projects if project.stack == "Node" and project.setup]
-    if installed and all(project.rebuilds for project in installed):
-        return {"setup": {"run": run, "manifests": ["package.json"]}}  # a `prepare` script's build does no harm
-    return {"setup": run} if commands else {}
+    return {"setup": commands[0] if len(commands) == 1 else commands} if commands else {}
 
 
 def _prefixes(projects: list[Project]) -> dict[int, str]:
