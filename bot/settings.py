@@ -49,7 +49,7 @@ class BotSettings(Settings):
         description="Seconds before a repository with several workers gives one up to a repository with none.",
     )
     cache_gigabytes: float = Field(20, gt=0, description="Disk for mirrors and caches; the least recently used go.")
-    keep_days: float = Field(90, gt=0, description="Days for which an ended run's undelivered work stays on its ref.")
+    keep_days: float = Field(90, gt=0, description="Days after a run ends until its slices and its merged branch go.")
     log_format: Literal["auto", "json", "text"] = Field(
         "auto", description="`json` or `text`; `auto` is text on a terminal."
     )

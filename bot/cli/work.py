@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+from datetime import timedelta
 from functools import partial
 
 import structlog
@@ -18,6 +19,7 @@ from jobs.dispatch.desk import Desk
 from jobs.dispatch.driver import Driver
 from jobs.dispatch.store import connect
 from jobs.dispatch.tasks import RUN, TIDY, Job, Lane
+from jobs.dispatch.tidy import tidy
 from jobs.engines.choose import preload
 from jobs.errors import Trouble
 from jobs.sandbox.open import open_sandbox
@@ -51,8 +53,8 @@ def work(settings: BotSettings, sandbox: Sandbox | None, lane: Lane, machine: st
     def do(job: Job, cancel: threading.Event) -> None:
         if job.task.kind == RUN:
             Driver(desk, job, cancel, settings.share_seconds, sandbox).drive()
-        elif job.task.kind == TIDY:
-            pass
+        elif job.task.kind == TIDY and job.task.repository:
+            tidy(desk.remote(job.task.repository, cancel), timedelta(days=settings.keep_days))
         else:
             attend(job, desk, access)
 

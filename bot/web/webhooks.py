@@ -78,6 +78,6 @@ def _tasks(request: Request, body: bytes) -> list[Task]:
         if not isinstance(payload, dict):
             raise TypeError("it must be an object")
         return list(triage(event, payload))
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else error
         raise HTTPException(400, f"The payload is not that of a `{event}` event: {cause}") from None

@@ -3,10 +3,13 @@
 import fcntl
 import os
 import subprocess
+import tempfile
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from jobs.dispatch.store import temporary_folder
 from jobs.dispatch.tasks import Repository
 from jobs.git.repo import GitError, Repo
 from jobs.sandbox.folders import Scratch, remove
@@ -52,7 +55,7 @@ class Caches:
 
     def clear_up(self) -> None:
         """Remove the workspaces of processes that died."""
-        for workspaces in {left.parent for left in self.root.glob("*/workspaces/*")}:
+        for workspaces in {left.parent for left in [*self.root.glob("*/workspaces/*"), *_temporary().glob("*")]}:
             with suppress(OSError):
                 Scratch(workspaces).close()
 
@@ -67,6 +70,21 @@ class Caches:
     def evict(self, repository: Repository) -> bool:
         folder = self.root / str(repository.id)
         return folder.exists() and _evict(folder)
+
+
+@contextmanager
+def own_temporary_files() -> Iterator[None]:
+    """Have `tempfile` use a folder that `clear_up` removes if this process is killed."""
+    with Scratch(_temporary()) as scratch:
+        usual, tempfile.tempdir = tempfile.tempdir, str(scratch.folder)
+        try:
+            yield
+        finally:
+            tempfile.tempdir = usual
+
+
+def _temporary() -> Path:
+    return temporary_folder() / "runs"
 
 
 def _open_lock(folder: Path) -> int:

@@ -1,5 +1,6 @@
 """Where one sends things to runs and asks how they stand. It answers from Redis, and from git when Redis cannot."""
 
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,11 +15,12 @@ from redis import Redis
 from jobs.dispatch.agenda import Agenda, Place
 from jobs.dispatch.caches import Caches
 from jobs.dispatch.metrics import Metrics
+from jobs.dispatch.patience import PatientMirror
 from jobs.dispatch.purse import DailyPurse
 from jobs.dispatch.shelf import DAY, Card, Shelf, thread_of
 from jobs.dispatch.tasks import CHANGED, RECOVERED, RUN, TIDY, Repository, Task
 from jobs.engines.protocol import Image
-from jobs.git.remote import Mirror, Remote
+from jobs.git.remote import Remote
 from jobs.ledger.ledger import RUNS, read_events
 from jobs.loop.events import Event, Heard
 from jobs.loop.fold import fold
@@ -70,9 +72,9 @@ class Desk:
             Shelf(self.redis, repository).post(run, inputs, within)
             self.agenda.ask(Task(RUN, repository, run), within=within)
 
-    def remote(self, repository: Repository) -> Remote:
-        folder = self.caches.use(repository)
-        return Mirror(folder, self.access.url(repository), partial(self.access.token, repository))
+    def remote(self, repository: Repository, cancel: threading.Event | None = None) -> Remote:
+        url, token = self.access.url(repository), partial(self.access.token, repository)
+        return PatientMirror(self.caches.use(repository), url, token, cancel or threading.Event())
 
     def run(self, repository: Repository, run: str) -> Run | None:
         return self._run(repository, run) if run in self._index(repository) else None
@@ -90,9 +92,13 @@ class Desk:
 
     def recover(self, repository: Repository) -> None:
         """See that no run of this repository has been forgotten. Once a day, check against git, and tidy up."""
-        stocked, _ = Shelf(self.redis, repository).index()
+        stocked, cards = Shelf(self.redis, repository).index()
         if (stocked is None or time.time() - stocked > DAY) and self._stock(repository):
             self.ask(Task(TIDY, repository), delay=3600)
+        for run, card in cards.items():
+            task = Task(RUN, repository, run)
+            if card.thread is not None and card.outcome is None and self.agenda.place(task) != "running":
+                self.ask(task)  # it may be sitting out a suspension that is over
 
     def record(self, repository: Repository, state: State, events: Sequence[Event], within: Redis) -> None:
         """Make Redis agree with a ledger."""

@@ -11,10 +11,11 @@ from functools import partial
 import structlog
 from redis import RedisError
 
+from jobs.dispatch.caches import own_temporary_files
 from jobs.dispatch.desk import Desk
 from jobs.dispatch.purse import DailyPurse
 from jobs.dispatch.shelf import Shelf, thread_of
-from jobs.dispatch.tasks import Job, Later
+from jobs.dispatch.tasks import Gone, Job, Later
 from jobs.errors import Cancelled, Trouble
 from jobs.git.remote import Overtaken, Unreachable
 from jobs.loop.events import Claimed, Ended, Event, Heard
@@ -45,7 +46,8 @@ class Driver:
 
     def drive(self) -> None:
         try:
-            drive(self.run, self._site())
+            with own_temporary_files():
+                drive(self.run, self._site())
         except Overtaken:
             raise Later(1, "someone else pushed to the run's ledger") from None
         except RedisError:
@@ -72,7 +74,7 @@ class Driver:
     def _site(self) -> Site:
         desk = self.desk
         return Site(
-            remote=desk.remote(self.repository),
+            remote=desk.remote(self.repository, self.cancel),
             settings=desk.settings,
             post=self,
             changed=self._changed,
@@ -137,7 +139,7 @@ def explain(error: Exception, attempt: int) -> str:
         return "The worker's disk is full. The run goes on once Trueloop's operator has made room."
     if isinstance(error, Trouble) and not isinstance(error, Unreachable):
         return str(error)
-    if attempt < QUIET_ATTEMPTS or isinstance(error, Later):
+    if attempt < QUIET_ATTEMPTS or isinstance(error.__cause__ or error, Later | Gone):
         return ""
     if isinstance(error, Unreachable):
         return f"The repository cannot be reached, and I keep trying: {error}"

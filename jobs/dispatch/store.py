@@ -38,6 +38,15 @@ def at_once(redis: Redis) -> Any:
     return redis.pipeline()
 
 
+def temporary_folder() -> Path:
+    """This user's own, with a path short enough for sockets."""
+    folder = Path(tempfile.gettempdir(), f"trueloop-{os.getuid()}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if folder.lstat().st_uid != os.getuid():
+        raise Trouble(f"{folder} belongs to someone else. Remove it, or set TMPDIR.")
+    return folder
+
+
 def find_server() -> str:
     if program := shutil.which("redis-server") or shutil.which("valkey-server"):
         return program
@@ -60,11 +69,7 @@ class PrivateRedis:
         name = os.fsencode(self.folder / "socket")
         if len(name) <= LONGEST_SOCKET_PATH:
             return self.folder / "socket"
-        nearby = Path(tempfile.gettempdir(), f"trueloop-{os.getuid()}")
-        nearby.mkdir(mode=0o700, exist_ok=True)
-        if nearby.lstat().st_uid != os.getuid():
-            raise Trouble(f"{nearby} belongs to someone else. Choose a shorter TRUELOOP_DATA_DIR, or set REDIS_URL.")
-        return nearby / hashlib.sha256(name).hexdigest()[:16]
+        return temporary_folder() / hashlib.sha256(name).hexdigest()[:16]
 
     @property
     def url(self) -> str:

@@ -73,7 +73,7 @@ class Supervisor:
         signal.pthread_sigmask(signal.SIG_BLOCK, STOPS)  # or the child could swallow one with our handler
         child.pid = os.fork() or _be(child, supervisor)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, STOPS)
-        log.debug("started", role=child.role, pid=child.pid)
+        log.info("started", role=child.role, pid=child.pid)
 
     def _reap(self, child: Child) -> int | None:
         pid, status = os.waitpid(child.pid, os.WNOHANG)

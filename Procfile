@@ -1,0 +1,2 @@
+web: trueloop web --host 0.0.0.0
+worker: trueloop worker

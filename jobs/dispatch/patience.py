@@ -1,0 +1,57 @@
+"""A mirror that waits out GitHub's bad moments, so that a 502 does not throw away a finished turn."""
+
+import threading
+import time
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import structlog
+
+from jobs.dispatch.tasks import Gone, Later
+from jobs.errors import Cancelled
+from jobs.git.remote import Mirror, Unreachable
+
+log = structlog.get_logger()
+
+T = TypeVar("T")
+
+LEAST_SECONDS, MOST_SECONDS = 5, 900
+
+
+class PatientMirror(Mirror):
+    """It keeps trying for as long as the work since the last push took: giving up would cost that much again."""
+
+    def __init__(self, cache: Path, url: str, token: Callable[[], str], cancel: threading.Event) -> None:
+        super().__init__(cache, url, partial(_or_unreachable, token))
+        self._cancel, self._pushed = cancel, time.monotonic()
+
+    def fetch(self, *patterns: str) -> dict[str, str]:
+        return self._persist(partial(super().fetch, *patterns))
+
+    def push(self, updates: Mapping[str, str]) -> None:
+        self._persist(partial(super().push, updates))  # if only the answer was lost, the second push changes nothing
+        self._pushed = time.monotonic()
+
+    def _persist(self, operation: Callable[[], T]) -> T:
+        now, pause = time.monotonic(), 0.05
+        deadline = now + min(max(now - self._pushed, LEAST_SECONDS), MOST_SECONDS)
+        while True:
+            try:
+                return operation()
+            except Unreachable as error:
+                cause = error.__cause__
+                pause = cause.seconds if isinstance(cause, Later) else min(pause * 2, 30)
+                if isinstance(cause, Gone) or time.monotonic() + pause > deadline:
+                    raise
+                log.warning("the repository cannot be reached; trying again", why=str(error))
+            if self._cancel.wait(pause):
+                raise Cancelled
+
+
+def _or_unreachable(token: Callable[[], str]) -> str:
+    try:
+        return token()
+    except Exception as error:
+        raise Unreachable(f"No token could be had: {error}") from error
