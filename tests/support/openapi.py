@@ -32,6 +32,8 @@ class Operation:
         def parameter(name):
             return ".*" if name[1] in MAY_HOLD_SLASHES else r"\d+" if name[1].endswith(("_id", "_number")) else "[^/]+"
 
+        if self.template.endswith("{issue_number}/events"):
+            self.reply = "list[IssueEvent]"  # the description's union for this list omits `closed` and `reopened`
         self.pattern = re.sub(r"{(\w+)}", parameter, self.template)
 
 

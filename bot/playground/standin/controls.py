@@ -59,10 +59,12 @@ class StandIn:
         self.outsider = self.add_user("outsider", "read")
 
     def __enter__(self) -> Self:
-        # PAGE
+        from bot.playground import page  # the page is built on this package
+
         # A page that reaches this port by DNS rebinding still names its own host.
         own_host = Middleware(TrustedHostMiddleware, allowed_hosts=HOSTS)
-        self._server.start(Starlette(routes=[*gateway.routes(self.world)], middleware=[own_host]))
+        routes = [*gateway.routes(self.world), *page.routes(self.world)]
+        self._server.start(Starlette(routes=routes, middleware=[own_host]))
         self._exits.callback(self._server.stop)
         self.world.courier.start()
         self._exits.callback(self.world.courier.stop)
@@ -172,9 +174,7 @@ class StandIn:
 
     def upload(self, content: bytes, media_type: str = "image/png") -> str:
         """Attaches an image, as dropping one on a comment does, and gives its URL."""
-        path = f"/user-attachments/assets/{uuid.uuid4()}"
-        self.world.uploads[path] = content, media_type
-        return self.url + path
+        return self.world.upload(content, media_type)
 
     def press(self, repo: Repository, check_run_id: int, identifier: str | None, by: str = "maintainer") -> None:
         with self.world.lock:

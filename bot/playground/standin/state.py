@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 import secrets
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -246,6 +247,9 @@ class Pull(Issue):
     @property
     def fork_point(self) -> str:
         return self.repo.store.merge_base(self.base_sha, self.head_sha) or self.base_sha
+
+    def mentions(self, issue: Issue) -> bool:
+        return bool(re.search(rf"#{issue.number}\b", self.body or ""))
 
     def commits(self) -> list[Commit]:
         return self.repo.store.commits(self.head_sha, without=self.base_sha)[::-1]

@@ -3,6 +3,7 @@
 import re
 import secrets
 import threading
+import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -103,6 +104,11 @@ class World:
         expires_at = self.clock.now() + timedelta(hours=1)
         self.grants[token] = Grant(installation, {"metadata": "read", **permissions}, repositories, expires_at)
         return token
+
+    def upload(self, content: bytes, media_type: str) -> str:
+        name = str(uuid.uuid4())
+        self.uploads[name] = content, media_type
+        return f"{self.url}/user-attachments/assets/{name}"
 
     def emit(
         self, event: str, action: str | None, repo: Repository, sender: User, /, only: App | None = None, **fields: Any
