@@ -44,7 +44,7 @@ def cell(value: object) -> Markup:
 def quote(text: str, limit: int = 4000) -> Markup:
     """Several lines of prose, which keep their paragraphs and lists."""
     lines = []
-    for line in _clip(_clean(text).strip(), limit).splitlines():
+    for line in plain(text, limit).splitlines():
         bullet = _BULLET.match(line)
         lead = bullet[0].lstrip() if bullet else ""
         lines.append(f"> {lead}{inert(line[bullet.end() :] if bullet else line, limit + 100)}".rstrip())
@@ -61,6 +61,11 @@ def link(text: object, url: str | None) -> Markup:
         return inert(text)
     address = re.sub(r"[\s()<>`|\\]", lambda found: f"%{ord(found[0]):02X}", url)
     return Markup(f"[{inert(text)}]({address})")
+
+
+def plain(text: str, limit: int) -> str:
+    """For annotations, where Markdown is not rendered."""
+    return _clip(_clean(text).strip(), limit)
 
 
 def one_line(value: object, limit: int) -> str:

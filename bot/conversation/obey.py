@@ -1,0 +1,114 @@
+"""What each command does."""
+
+import re
+from contextlib import suppress
+from typing import get_args
+
+from bot.conversation.commands import VERBS, Order, Verb
+from bot.conversation.labels import stop
+from bot.conversation.speech import numbered
+from bot.conversation.starting import go_on, resume, start
+from bot.conversation.thread import Moment, Thread
+from bot.publish.publisher import standing
+from jobs.config import blueprints
+from jobs.config.law import CONFIG_PATH
+from jobs.config.parse import parse
+from jobs.config.problems import ConfigError, suggest
+from jobs.dispatch.desk import Run
+from jobs.loop.inputs import Allow, Answer, Command, Comment, Input, Redirect, Reply, Review
+from jobs.loop.records import Entry
+
+_ENTRIES: dict[str, Entry] = {entry: entry for entry in get_args(Entry)}
+_NUMBER = re.compile(r"[Qq#]?(\d{1,4})(?:[.:)]\s|\s|[.:)]?$)\s*(.*)", re.DOTALL)
+
+
+def obey(thread: Thread, moment: Moment, order: Order, quotation: str = "") -> None:
+    verb, run = order.verb, thread.current
+    live = run if run and not thread.is_over(run) else None
+    if not verb:
+        # Its own key leaves the comment open to being corrected by an edit.
+        thread.reply(moment, "typo", f"typo:{moment.id}", word=order.word, suggestion=order.suggestion)
+    elif verb.name == "help":
+        thread.reply(moment, "help", verbs=VERBS.values())
+    elif verb.needs_words and not order.text:
+        thread.reply(moment, "usage", f"usage:{moment.id}", verb=verb)
+    elif verb.name == "status" and run:
+        thread.reply(moment, "status", status=standing(thread.hub, run))
+    elif verb.name == "stop" and run and not run.state.landed:
+        stop(thread, moment)
+    elif thread.own_pull:
+        _on_own_pull(thread, moment, verb, live)
+    elif verb.name in ("start", "restart"):
+        _choose_blueprint(thread, moment, order)
+    elif verb.name == "spike":
+        start(thread, moment, "spike", words=order.text)
+    elif live and verb.name == "retry":
+        resume(thread, moment, live)
+    elif live and (said := _input(moment, verb, order, live, quotation)):
+        thread.send(live.id, said)
+    elif live:
+        thread.reply(moment, "usage", f"usage:{moment.id}", verb=verb)
+    elif verb.name == "retry":
+        start(thread, moment, run.state.blueprint if run else "")
+    elif "issue" in verb.starts:
+        start(thread, moment, entry=_ENTRIES[verb.name], words=order.text if verb.takes else "")
+    else:
+        thread.reply(moment, "over" if run else "no_run", verb=verb)
+    if thread.knows(moment.id):
+        thread.acknowledge(moment)
+
+
+def _on_own_pull(thread: Thread, moment: Moment, verb: Verb, live: Run | None) -> None:
+    if "pull" in verb.starts:
+        start(thread, moment, entry=_ENTRIES[verb.name])
+    elif verb.name == "retry" and live:
+        resume(thread, moment, live)
+    elif verb.name == "retry" and thread.current:
+        start(thread, moment, entry=thread.current.state.start.entry)
+    else:
+        thread.reply(moment, "not_an_issue")
+
+
+def _choose_blueprint(thread: Thread, moment: Moment, order: Order) -> None:
+    """A stray word must not cost a run its progress."""
+    name, known = order.rest.strip("`. "), list(blueprints.BUILT_IN)
+    if name and name not in known:
+        with suppress(ConfigError):
+            known = blueprints.names(parse(thread.hub.text(CONFIG_PATH, thread.hub.details["default_branch"]))[0])
+    if name and name not in known:
+        thread.reply(moment, "no_blueprint", f"typo:{moment.id}", name=name, suggestion=suggest(name, known))
+    else:
+        go_on(thread, moment, name, afresh=order.verb is VERBS["restart"])
+
+
+def _input(moment: Moment, verb: Verb, order: Order, run: Run, quotation: str) -> Input | None:
+    signature = moment.signature
+    match verb.name:
+        case "verify" | "approve" | "update" | "keep" as kind:
+            return Command(**signature, kind=kind)
+        case "allow":
+            return Allow(**signature, name=order.text.partition("\n")[0])
+        case "elicit" | "distill" | "tend" | "propagate" | "weed" as operator:
+            return Redirect(**signature, operator=operator, text=order.text)
+        case "answer" if answers := _answers(order.text, run):
+            return Answer(**signature, answers=answers)
+        case "adopt" if quotation:
+            asked = run.state.questions
+            if answers := numbered(quotation, asked, bare=[question.number for question in run.state.open_questions]):
+                return Answer(**signature, answers=answers)
+            if run.state.ending and run.state.ending.reason == "questions":
+                return Reply(**signature, text=quotation)
+            words = Comment(
+                id=f"{moment.id}.words", by=signature["by"], url=moment.url, text=f"{quotation}\n\n{order.text}".strip()
+            )
+            return Review(**signature, comments=(words,))
+    return None
+
+
+def _answers(text: str, run: Run) -> dict[int, str]:
+    state = run.state
+    if answers := numbered(text, state.questions, bare=state.questions):
+        return answers
+    if found := _NUMBER.fullmatch(text):
+        return {int(found[1]): found[2]} if found[2] else {}
+    return {state.open_questions[0].number: text} if len(state.open_questions) == 1 else {}

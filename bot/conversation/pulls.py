@@ -1,0 +1,49 @@
+"""Check runs that are owed without any run: the policy gate, and a pass for work that we had no part in."""
+
+from bot.conversation.notes import Queued
+from bot.github.app import VERDICT
+from bot.github.checks import Checks
+from bot.github.hub import Hub
+from bot.github.memo import Memo
+from bot.github.models import Pull
+from bot.publish.verdicts import policy_gate, uninvolved
+from jobs.config.law import CONFIG_PATH
+from jobs.config.load import lint_text
+from jobs.dispatch.desk import Desk, Run
+from jobs.loop.inputs import Goal, Start
+
+
+def greet(hub: Hub, pull: Pull, *, ours: bool) -> None:
+    """Once for each head of an open pull request."""
+    memo, checks = Memo(hub, "greeted", str(pull.number)), Checks(hub, pull.head.sha)
+    if pull.state != "open" or memo.read() == pull.head.sha:
+        return
+    if hub.changes(pull, CONFIG_PATH):
+        checks.ensure(policy_gate(pull, lint_text(hub.text(CONFIG_PATH, pull.head.sha))))
+    if not ours:
+        _stand_aside(checks, pull)
+    memo.write(pull.head.sha)
+
+
+def enter_queue(hub: Hub, desk: Desk, pull: Pull, queued: Queued, run: Run | None) -> None:
+    """A merge group is a tree that nobody has checked, so a run's green does not carry over to it."""
+    if not run:
+        _stand_aside(Checks(hub, queued.commit), pull)
+        return
+    verification = Start(
+        id=f"queued:{queued.commit}",
+        goal=Goal(title=run.state.goal.title, text=run.state.goal.text),
+        base_branch=queued.base.removeprefix("refs/heads/"),
+        blueprint=run.state.blueprint,
+        entry="verify",
+        alone=True,
+        thread=pull.number,
+        subject=queued.ref,
+    )
+    desk.send(hub.repository, f"pr-{pull.number}-{queued.commit[:7]}", verification)
+
+
+def _stand_aside(checks: Checks, pull: Pull) -> None:
+    """`skipped` satisfies a required check, so it never replaces a verdict on the same commit."""
+    if VERDICT not in checks.ours:
+        checks.ensure(uninvolved(pull))

@@ -1,0 +1,106 @@
+"""An issue or someone's own pull request, with its runs."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from typing import TypedDict
+
+from bot.conversation.notes import Notes
+from bot.github.board import Board
+from bot.github.hub import Hub
+from bot.github.models import Issue, IssueEvent, Pull, User
+from bot.publish.markdown import fit
+from bot.publish.render import render
+from bot.publish.verdicts import in_merge_queue
+from jobs.dispatch.desk import Desk, Run
+from jobs.dispatch.tasks import Task
+from jobs.loop.inputs import Input
+
+
+class Signature(TypedDict):
+    id: str
+    by: str
+    url: str
+
+
+@dataclass(frozen=True)
+class Moment:
+    """Something that somebody did. Its id is the same however often the thread is read."""
+
+    id: str
+    by: User
+    at: datetime
+    place: int  # the conversation in which to reply
+    url: str = ""
+    path: str = ""  # in the API, of what can carry a reaction
+
+    @property
+    def signature(self) -> Signature:
+        return Signature(id=self.id, by=self.by.login if self.by.is_person else "", url=self.url)
+
+
+@dataclass
+class Thread:
+    hub: Hub
+    board: Board
+    desk: Desk
+    issue: Issue
+    notes: Notes
+    own_pull: Pull | None = None  # set if the thread is a person's pull request
+    runs: list[Run] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._refresh()
+
+    @cached_property
+    def events(self) -> list[IssueEvent]:
+        return self.hub.events(self.issue.number)
+
+    @property
+    def current(self) -> Run | None:
+        """The run that people mean. A spike on the side does not take its place."""
+        runs = [run for run in self.runs if not in_merge_queue(run.state)]
+        return next(reversed([run for run in runs if not is_spike(run)] or runs), None)
+
+    def pull(self, run: Run) -> Pull | None:
+        return self.hub.pull_from(run.state.branch) if run.state.delivered and not self.own_pull else None
+
+    def is_over(self, run: Run) -> bool:
+        """Whether going on would take a new run, on a new branch."""
+        if self.own_pull:
+            return run.state.head not in ("", self.own_pull.head.sha)
+        pull = self.pull(run)
+        return run.state.landed or (pull is not None and pull.state == "closed")
+
+    def handled(self, moment_id: str) -> bool:
+        return self.board.find(moment_id) is not None or self.knows(moment_id)
+
+    def knows(self, moment_id: str) -> bool:
+        return any(run.knows(moment_id) for run in self.runs)
+
+    def send(self, run: str, *inputs: Input) -> None:
+        self.desk.send(self.hub.repository, run, *inputs)
+        self._refresh()
+
+    def acknowledge(self, moment: Moment) -> None:
+        if moment.path:
+            self.hub.react(moment.path, "+1")
+
+    def reply(self, moment: Moment, notice: str, key: str = "", **values: object) -> None:
+        """With no `key` of its own, the reply marks the moment as dealt with."""
+        text = render(f"notices.md:{notice}", by=moment.by.login, **values)
+        self.board.say(moment.place, fit(text), key or moment.id)
+
+    def refuse(self, moment: Moment, notice: str = "no_access") -> None:
+        """Once for each person, so that nobody can make us talk without end."""
+        self.reply(moment, notice, f"{notice}:{moment.by.login}")
+
+    def look_again(self, note: str, delay: float = 0) -> None:
+        self.desk.ask(Task.thread(self.hub.repository, self.issue.number, note), delay)
+
+    def _refresh(self) -> None:
+        self.runs = self.desk.runs(self.hub.repository, self.issue.number)
+
+
+def is_spike(run: Run) -> bool:
+    return run.state.policy.spike or run.state.blueprint == "spike"
