@@ -15,7 +15,7 @@ _FORWARDED = re.compile(
     r"^(?:-- |-+ ?Original Message ?-+|_{10,}\s*\nFrom: .*|From: .*\n(?:Sent|Date): .*)$", re.MULTILINE | re.IGNORECASE
 )
 _ATTRIBUTION = re.compile(
-    r"^(?:On|Am|Le|El|Op|Il) [^\n]{0,300}?(?:\n[^\n>]{0,200}?)?"
+    r"^(?:On|Am|Le|El|Op|Il) [^\n]{0,300}?(?:\n(?!>)[^\n]{0,200}?)?"
     r"(?:wrote|schrieb|écrit|escribió|schreef|scritto)[^\n]{0,100}:$",
     re.MULTILINE,
 )
@@ -24,6 +24,7 @@ _NUMBERED = re.compile(
     r"(?:- )?\**(?:(?P<q>Q|question )(?P<n>\d{1,4})\b[.:)]?|(?P<m>\d{1,4})(?:[.:)]| [-–—]))\**(?:\s+|$)(?:[-–—] )?",
     re.I,
 )
+_REDUNDANT = re.compile(r"^\(On Q(\d+):\)\s+(?=[Qq]?\1[.:)]\s)", re.MULTILINE)
 _COURTESY = re.compile(
     r"(?:\n+(?:thanks?|thank you|thx|cheers|regards|best|sent from)\b.{0,30}(?:\n+.{0,25})?)\Z", re.I
 )
@@ -63,7 +64,7 @@ def numbered(words: str, asked: Collection[int], *, bare: Collection[int]) -> di
     `Q2: b` may answer any question that was asked; a plain `2.` only one of `bare`, since it may be just a list.
     """
     answers: dict[int, list[str]] = {}
-    for line in _COURTESY.sub("", words).split("\n"):
+    for line in _COURTESY.sub("", _REDUNDANT.sub("", words)).split("\n"):
         if start := _NUMBERED.match(line):
             number = int(start["n"] or start["m"])
             if number in answers or number not in (asked if start["q"] else bare):

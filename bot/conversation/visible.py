@@ -86,6 +86,8 @@ class _Reader(HTMLParser):
             self._write(f"[image {len(self.seen.images)}]")
         elif tag == "pre":
             self._write("```\n")
+        elif attributes.get("class") == "language-suggestion" and len(self.seen.lines) > 1:
+            self.seen.lines[-2].text += "suggestion"
         elif tag in ("td", "th"):
             self._write("| ")
         elif tag[0] == "h" and tag[1:].isdecimal():

@@ -104,5 +104,5 @@ def _clip(text: str, limit: int) -> str:
 
 
 def _escape(prose: str) -> str:
-    prose = _REFERENCE.sub(rf"\g<0>{_GAP}", _SYNTAX.sub(r"\\\g<0>", prose))
+    prose = _SYNTAX.sub(r"\\\g<0>", _REFERENCE.sub(rf"\g<0>{_GAP}", prose))
     return prose.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")

@@ -89,9 +89,9 @@ class Messages:
         for key, remark in self.state.remarks.items():
             comment = inline.get(key)
             if remark.sorting.kind == "remark":
-                due = remark.sorting.reply and (comment or not remark.comment.path)
+                due = bool(remark.sorting.reply and (comment or not remark.comment.path))
             else:
-                due = self.state.green and comment  # a review's summary is answered in the announcement
+                due = bool(self.state.green and comment)  # a review's summary is answered in the announcement
             if due:
                 under = (comment.in_reply_to_id or comment.id) if comment else None
                 self._say(self.pull.number, "remark", f"done:{key}", under=under, remark=remark)

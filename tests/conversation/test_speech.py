@@ -103,7 +103,7 @@ def test_anything_less_plain_is_not_taken_for_an_answer(body):
 
 def test_a_quote_reply_keeps_only_which_question_it_is_about():
     body = "> **Q2.** Purge? PINEAPPLE\nKeep them."
-    assert own_words(body) == "(On Q2:)\nKeep them."
+    assert own_words(body) == "(On Q2:)\n\nKeep them."
     assert quotation(body) == "**Q2.** Purge? PINEAPPLE"
 
 
