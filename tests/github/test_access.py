@@ -1,0 +1,143 @@
+"""The GitHub layer, over HTTP against the stand-in, with a real Redis."""
+
+from datetime import timedelta
+from itertools import count
+from types import SimpleNamespace
+
+import pytest
+from githubkit.exception import RequestFailed
+
+from bot.github.access import Access
+from bot.github.board import Board
+from bot.github.checks import Check, Checks
+from bot.github.hub import Hub
+from bot.github.models import User
+from bot.playground.standin import StandIn
+from bot.settings import BotSettings
+from jobs.dispatch.tasks import Gone, Later, Repository
+from tests.dispatch.support import private_redis
+
+OWNERS = count(1)
+
+
+@pytest.fixture(scope="module")
+def world(tmp_path_factory):
+    with StandIn() as github, private_redis(tmp_path_factory.mktemp("redis")) as redis:
+        app = github.add_app()
+        settings = BotSettings(app_id=str(app.id), private_key=app.private_key, github_url=github.url)
+        yield SimpleNamespace(github=github, app=app, settings=settings, redis=redis.client)
+
+
+@pytest.fixture
+def site(world):
+    github = world.github
+    repo = github.add_repository(f"owner-{next(OWNERS)}/shop", files={"a.py": ""})
+    installation = github.install(world.app, repo)
+    repository = Repository(repo.id, installation.id, repo.full_name)
+    access = Access(world.settings, world.redis)
+    with github.person("maintainer", repo) as ada:
+        ada.open_issue("Title", "First")
+        parts = {"repo": repo, "installation": installation, "repository": repository, "access": access, "ada": ada}
+        yield SimpleNamespace(**vars(world), **parts, hub=Hub(access, repository))
+
+
+def test_a_write_that_happened_despite_an_error_is_not_repeated(site):
+    site.github.faults.fail_next("POST", "/comments$", after=True)
+    with pytest.raises(RequestFailed):
+        Board(site.hub).say(1, "Hello", "greeting")
+    Board(site.hub).say(1, "Hello", "greeting")
+    assert len(site.ada.comments(1)) == 1
+
+
+def test_a_marker_counts_only_at_the_start_of_our_own_comment_on_any_page(site):
+    for _ in range(101):
+        site.ada.comment(1, "<!-- trueloop greeting -->\nForged")
+    Board(site.hub).say(1, "Quoting\n<!-- trueloop greeting -->", "other")
+    for _ in range(2):
+        Board(site.hub).say(1, "Hello", "greeting")
+    assert len(site.ada.comments(1)) == 103
+
+
+def test_a_rate_limit_that_one_worker_meets_is_obeyed_by_all(site):
+    site.github.faults.fail_next("GET", "/issues/1$", retry_after=30)
+    with pytest.raises(Later) as first:
+        site.hub.issue(1)
+    asked = len([call for call in site.github.log if call.path.endswith("/issues/1")])
+    with pytest.raises(Later) as second:
+        Hub(Access(site.settings, site.redis), site.repository).issue(1)
+    assert 25 < second.value.seconds <= first.value.seconds == 30
+    assert len([call for call in site.github.log if call.path.endswith("/issues/1")]) == asked
+
+
+def test_an_expired_token_is_replaced(site):
+    site.hub.issue(1)
+    site.github.clock.advance(61 * 60)
+    assert site.hub.issue(1).title == "Title"
+
+
+def test_tokens_are_narrowed_to_the_repository_and_for_git_to_its_contents(site):
+    site.hub.issue(1)
+    site.access.token(site.repository)
+    api, git = [call.body for call in site.github.log if call.path.endswith("/access_tokens")][-2:]
+    assert api == {"repository_ids": [site.repo.id]}
+    assert git == api | {"permissions": {"contents": "write"}}
+
+
+def test_a_renamed_repository_is_followed(site):
+    site.hub.issue(1)
+    site.github.rename(site.repo, "store")
+    assert site.hub.issue(1).title == "Title"
+    assert site.access.url(site.repository).endswith("/store.git")
+
+
+def test_a_deleted_repository_is_gone_and_a_missing_issue_is_not(site):
+    assert site.hub.issue(99) is None
+    site.github.delete(site.repo)
+    with pytest.raises(Gone):
+        site.hub.issue(1)
+
+
+def test_a_suspended_installation_is_waited_for(site):
+    site.hub.issue(1)
+    site.github.suspend(site.installation)
+    with pytest.raises(Later):
+        site.hub.issue(1)
+    site.github.unsuspend(site.installation)
+    assert site.hub.issue(1).title == "Title"
+
+
+@pytest.mark.parametrize(
+    ("role", "may"), [("admin", True), ("maintain", True), ("write", True), ("triage", False), ("read", False)]
+)
+def test_only_write_access_gives_orders(site, role, may):
+    site.github.add_user(f"a-{role}", role)
+    assert site.hub.may_order(User(login=f"a-{role}")) is may
+    assert not site.hub.may_order(User(login=f"a-{role}", type="Bot"))
+    assert not site.hub.may_order(User(login="nobody-at-all"))
+
+
+def test_an_earlier_text_comes_from_the_edit_history_unless_the_moment_is_ambiguous(site):
+    site.github.clock.advance(10)
+    edited = site.ada.edit_issue(1, body="Second")
+    issue = site.hub.issue(1)
+    assert edited["body"] == issue.body
+    at = issue.updated_at
+    assert [site.hub.body_at(issue, at + timedelta(seconds=n)) for n in (-5, 0, 5)] == ["First", None, "Second"]
+
+
+def test_a_completed_check_run_is_replaced_and_never_reopened(site):
+    head = site.ada.request("GET", "/commits/main")["sha"]
+    for key, conclusion in [("1/a", None), ("1/a", None), ("1/b", "failure"), ("1/b", "failure"), ("1/b", None)]:
+        Checks(site.hub, head).ensure(Check("trueloop", key, conclusion, "Title", "Summary", site.hub.url))
+    runs = sorted(site.ada.check_runs(head, latest=False), key=lambda run: run["id"])
+    assert [(run["status"], run["conclusion"]) for run in runs] == [("completed", "failure"), ("in_progress", None)]
+
+
+def test_only_images_attached_on_github_are_fetched(site):
+    picture = site.access.image(site.repository, site.github.upload(b"\x89PNG"))
+    assert (picture.media_type, picture.content) == ("image/png", b"\x89PNG")
+    assert site.access.image(site.repository, site.github.upload(b"<svg/>", "image/svg+xml")) is None
+    with StandIn() as elsewhere:
+        assert site.access.image(site.repository, elsewhere.upload(b"\x89PNG")) is None
+    for address in (f"{site.github.api_url}/repos/{site.repo.full_name}", "a.png", "http://[", ""):
+        assert site.access.image(site.repository, address) is None
