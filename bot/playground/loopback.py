@@ -42,6 +42,7 @@ class BackgroundServer:
             interface="asgi3",
             lifespan="off",
             ws="none",
+            timeout_keep_alive=120,  # longer than any client's, so that the client always hangs up first
             log_config=None,
             access_log=False,
             date_header=False,

@@ -64,9 +64,9 @@ def _problems(exchange):
         yield f"unknown query parameter {name}"
     if operation.body and exchange.body:
         yield from (f"request: {problem}" for problem in _mismatches(operation.body, json.loads(exchange.body)))
-    if exchange.reply and exchange.reply_type == "application/json":
-        if model := operation.reply if exchange.status < 300 else "BasicError":
-            yield from (f"reply: {problem}" for problem in _mismatches(model, json.loads(exchange.reply)))
+    model = operation.reply if exchange.status < 300 else "BasicError"
+    if model and exchange.reply and exchange.reply_type == "application/json":
+        yield from (f"reply: {problem}" for problem in _mismatches(model, json.loads(exchange.reply)))
 
 
 def _mismatches(model: str, document: Any) -> list[str]:

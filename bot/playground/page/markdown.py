@@ -36,7 +36,9 @@ _parser = MarkdownIt("gfm-like2", {"linkify": False, "breaks": True})
 
 def render(text: str | None, repo: Repository) -> Markup:
     def local_images_only(tag: str, attribute: str, value: str) -> str | None:
-        return None if attribute == "src" and not value.startswith(f"{repo.site}/") else value
+        if attribute != "src":
+            return value
+        return value.removeprefix(repo.site) if value.startswith(f"{repo.site}/user-attachments/") else None
 
     tokens = _parser.parse(text or "")
     for token in tokens:

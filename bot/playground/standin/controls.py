@@ -200,5 +200,5 @@ def _copy(store: Store, source: Path, default_branch: str | None) -> str:
         raise ValueError(f"{source} is not the root of a git repository with a commit: {failure}") from failure
     branch = default_branch or (head[1].removeprefix(HEADS) if head[0] == "ref:" else "main")
     if branch not in store.branches() or not (default_branch or head[0] == "ref:"):
-        store.run("update-ref", HEADS + branch, head[-2])
+        store.run("update-ref", HEADS + branch, "FETCH_HEAD")
     return branch

@@ -124,9 +124,10 @@ class Store:
 
     def resolve(self, name: str) -> str | None:
         try:
-            return self.text("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+            sha = self.text("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
         except (GitFailure, ValueError):
             return None
+        return sha if sha.isalnum() else None  # git also accepts an exclusion, ^name
 
     def commits(self, head: str, without: str | None = None, limit: int = 250) -> list[Commit]:
         """Newest first."""

@@ -105,7 +105,8 @@ class Courier:
             return self._queue.popleft()
 
     def _work(self) -> None:
-        with loopback_client(timeout=TIMEOUT) as client:
+        # A kept connection that the receiver closes at the wrong moment would lose a delivery.
+        with loopback_client(timeout=TIMEOUT, headers={"Connection": "close"}) as client:
             while delivery := self._next():
                 if not self._faults.strikes("drop"):
                     _post(client, delivery)

@@ -17,25 +17,19 @@ function morph(old, fresh) {
   }
   // Moving a node would take its focus away, so the others are removed or inserted around it.
   const key = (node) => `${node.nodeName}#${node.id ?? ""}`;
-  const children = (node) => [...node.childNodes];
-  const keys = new Set(children(fresh).map(key));
-  for (const child of children(old)) if (!keys.has(key(child))) child.remove();
-  let next = old.firstChild;
-  for (const child of children(fresh)) {
-    while (next && child.id && !next.id && old.querySelector(`:scope > [id="${child.id}"]`)) {
-      next = next.nextSibling;
-      next.previousSibling.remove();
+  const wanted = new Set([...fresh.childNodes].map(key));
+  const waiting = [...old.childNodes];
+  const drop = (count) => waiting.splice(0, count).forEach((node) => node.remove());
+  for (const child of [...fresh.childNodes]) {
+    while (waiting.length && !wanted.has(key(waiting[0]))) drop(1);
+    const match = (child.id ? waiting : waiting.slice(0, 1)).findIndex((node) => key(node) === key(child));
+    if (match < 0) old.insertBefore(child, waiting[0] ?? null);
+    else {
+      drop(match);
+      morph(waiting.shift(), child);
     }
-    if (next && key(next) === key(child)) {
-      morph(next, child);
-      next = next.nextSibling;
-    } else old.insertBefore(child, next);
   }
-  while (next) {
-    const stale = next;
-    next = next.nextSibling;
-    stale.remove();
-  }
+  drop(waiting.length);
 }
 
 const parse = (html) => new DOMParser().parseFromString(html, "text/html");
