@@ -102,6 +102,15 @@ def test_rules_refuse_a_push_whole_and_say_which_was_broken(scene, clone):
     ]
 
 
+def test_a_rule_does_not_bind_those_who_may_bypass_it(scene, clone):
+    scene.github.add_rule(scene.repo, "update", bypass=[scene.app.bot])
+    clone.commit()
+
+    assert "protected ref" in clone.git("push", clone.url(scene.maintainer.token), "trunk", fails=True)
+    clone.git("push")
+    assert scene.bot.get(f"/rulesets/{scene.repo.rules[0].id}").json()["current_user_can_bypass"] == "always"
+
+
 def test_a_push_can_fail_after_it_happened(scene, clone):
     sha = clone.commit()
     scene.github.faults.fail_next("POST", "git-receive-pack", after=True)

@@ -9,7 +9,8 @@ from bot.playground.standin.rest.router import ROUTES
 from tests.playground.scene import client
 
 EDITS = """{ repository(owner: "acme", name: "shop") { issue(number: 1) {
-    lastEditedAt editor { ... on User { login } } userContentEdits(first: 10) { nodes { diff editor { login } } } } } }"""
+    lastEditedAt editor { ... on User { login } }
+    userContentEdits(first: 10) { nodes { diff editor { login } } } } } }"""
 
 
 def test_an_outsider_may_open_comment_and_close_their_own_but_not_label(scene):

@@ -63,6 +63,9 @@ def tour_pulls(scene):
     output = {"title": "Fine", "summary": "Fine", "annotations": [NOTE]}
     bot.patch(f"/check-runs/{run}", json={"conclusion": "success", "output": output, "actions": [BUTTON]})
     bot.post(f"/check-runs/{run}/rerequest")
+    ada.request("POST", f"/check-suites/{ada.check_runs(sha)[0]['check_suite']['id']}/rerequest")
+    scene.repo.check_runs[run].log = "Fine"
+    assert scene.client(ada.token).get(f"/actions/jobs/{run}/logs", follow_redirects=True).text == "Fine"
     scene.github.press(scene.repo, run, "retry")
     ada.request("POST", f"/statuses/{sha}", state="success", context="ci")
     return {"sha": sha, "review": review, "inline": inline, "run": run}
@@ -97,12 +100,15 @@ def test_every_route_and_webhook_matches_the_description(scene):
     ids = tour_issues(scene) | tour_pulls(scene)
     for path in READS.format(**ids).split():
         scene.bot.get(scene.repo.url + path.rstrip("/"))
+    scene.bot.get(f"/rulesets/{scene.repo.rules[0].id}")
+    scene.installation.permissions["merge_queues"] = "read"
+    github.queue(scene.repo, 2)
     scene.maintainer.merge(2)
     scene.bot.get("/pulls/2/merge")
     tour_app(scene)
     rest = [exchange for exchange in github.log if not exchange.is_git]
 
-    assert [exchange for exchange in rest if exchange.status >= 300] == []
+    assert [exchange for exchange in rest if exchange.status > 302] == []
     called = {(exchange.method, exchange.path.replace("/repos/acme/shop", "~")) for exchange in rest}
     unvisited = [
         route.pattern.pattern

@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
@@ -15,7 +15,7 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from bot.playground.loopback import HOSTS, BackgroundServer
 from bot.playground.person import Person
-from bot.playground.standin import gateway
+from bot.playground.standin import gateway, pushes
 from bot.playground.standin.auth import new_private_key
 from bot.playground.standin.rest.checks import press
 from bot.playground.standin.rules import VIOLATIONS
@@ -126,10 +126,15 @@ class StandIn:
             world.repositories[full_name.lower()] = repo
             return repo
 
-    def add_rule(self, repo: Repository, kind: str, branches: str = "*", **parameters: Any) -> None:
+    def add_rule(
+        self, repo: Repository, kind: str, branches: str = "*", bypass: Iterable[User] = (), **parameters: Any
+    ) -> None:
+        """Those who may `bypass` the rule, such as an App's `bot`, can push in spite of it."""
         if kind not in VIOLATIONS:
             raise ValueError(f"{kind!r} is not a rule that the stand-in enforces; choose from {', '.join(VIOLATIONS)}")
-        repo.rules.append(Rule(kind, branches, RULE_DEFAULTS.get(kind, {}) | parameters, created_at=self.clock.now()))
+        repo.rules.append(
+            Rule(kind, branches, RULE_DEFAULTS.get(kind, {}) | parameters, tuple(bypass), created_at=self.clock.now())
+        )
 
     def rename(self, repo: Repository, name: str) -> None:
         with self.world.lock:
@@ -182,6 +187,12 @@ class StandIn:
 
     def rerun(self, repo: Repository, check_run_id: int, by: str = "maintainer") -> None:
         self.press(repo, check_run_id, None, by)
+
+    def queue(self, repo: Repository, number: int) -> str:
+        """Asks for checks on a merge group of one pull request, and gives its commit. The queue merges nothing."""
+        with self.world.lock:
+            (pull,) = (each for each in repo.open_pulls if each.number == number)
+            return pushes.form_merge_group(self.world, pull, self.maintainer)
 
     def writes(self, who: str) -> list[Exchange]:
         return [exchange for exchange in self.log if exchange.who == who and exchange.is_write]

@@ -80,6 +80,27 @@ def merge_what_is_ready(world: World, repo: Repository) -> None:
                 pull.auto_merge = None
 
 
+def form_merge_group(world: World, pull: Pull, user: User) -> str:
+    repo, store = pull.repo, pull.repo.store
+    if (tree := store.merged_tree(pull.base_sha, pull.head_sha)) is None:
+        raise Refusal(405, "Pull Request is not mergeable")
+    message, ref = (
+        f"Merge pull request #{pull.number}",
+        f"{HEADS}gh-readonly-queue/{pull.base}/pr-{pull.number}-{pull.base_sha}",
+    )
+    sha = store.write_commit(tree, [pull.base_sha, pull.head_sha], message, user.signature(world.clock.now()))
+    move(world, repo, user, Update(store.resolve(ref) or ZERO, sha, ref))
+    group = {
+        "head_sha": sha,
+        "head_ref": ref,
+        "base_sha": pull.base_sha,
+        "base_ref": HEADS + pull.base,
+        "head_commit": commits.pushed_commit(repo, store.commit(sha)),
+    }
+    world.emit("merge_group", "checks_requested", repo, user, merge_group=group)
+    return sha
+
+
 def _announce_push(world: World, repo: Repository, sender: User, update: Update) -> None:
     old, new, ref = update
     pushed = (

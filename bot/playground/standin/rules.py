@@ -49,7 +49,7 @@ def objection(repo: Repository, store: Store, caller: Caller, update: Update) ->
             return Objection(
                 f"refusing to allow a GitHub App to create or update workflow `{path}` without `workflows` permission"
             )
-    rules = repo.rules_for(update.branch) if update.branch else []
+    rules = repo.rules_for(update.branch, binding=caller.user) if update.branch else []
     if broken := [f"- {VIOLATIONS[rule.type]}" for rule in rules if _breaks(repo, store, rule, update)]:
         details = "\n".join([f"GH013: Repository rule violations found for {update.ref}.", *broken])
         return Objection("push declined due to repository rule violations", details)

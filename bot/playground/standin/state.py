@@ -97,6 +97,7 @@ class Rule(Record):
     type: str
     branches: str
     parameters: Json
+    bypass: tuple[User, ...] = ()
 
 
 @dataclass(eq=False, repr=False)
@@ -149,8 +150,8 @@ class Repository(Addressed):
     def allows(self, user: User | None, role: str) -> bool:
         return ROLES.index(self.role_of(user)) >= ROLES.index(role)
 
-    def rules_for(self, branch: str) -> list[Rule]:
-        return [rule for rule in self.rules if fnmatchcase(branch, rule.branches)]
+    def rules_for(self, branch: str, binding: User | None = None) -> list[Rule]:
+        return [rule for rule in self.rules if fnmatchcase(branch, rule.branches) and binding not in rule.bypass]
 
     def label(self, name: str) -> Label | None:
         return next((label for label in self.labels if label.name.lower() == name.lower()), None)
@@ -313,6 +314,7 @@ class CheckRun(Record):
     title: str | None = None
     summary: str | None = None
     text: str | None = None
+    log: str | None = None  # only a job of GitHub Actions has one
     annotations: list[Json] = field(default_factory=list)
     actions: list[Json] = field(default_factory=list)
 

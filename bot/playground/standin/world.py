@@ -25,6 +25,7 @@ EVENT_PERMISSIONS = {
     "pull_request_review_comment": "pull_requests",
     "check_run": "checks",
     "check_suite": "checks",
+    "merge_group": "merge_queues",
     "push": "contents",
     "status": "statuses",
     "repository": "metadata",

@@ -162,6 +162,22 @@ def rerequest_run(call: Call) -> Json:
     return {}
 
 
+@route("POST ~/check-suites/{id}/rerequest", "checks", status=201)
+def rerequest_suite(call: Call) -> Json:
+    suite = call.find(call.repo.suites.values())
+    if call.caller.app not in (None, suite.app):
+        raise Refusal(403, "Invalid app_id: the check suite belongs to another App")
+    suite.updated_at = call.now
+    call.world.emit("check_suite", "rerequested", call.repo, call.user, suite.app, check_suite=checks.suite(suite))
+    return {}
+
+
+@route("GET ~/actions/jobs/{id}/logs", "actions")
+def get_job_log(call: Call) -> Reply:
+    """As on GitHub, the log itself is at an address that needs no token."""
+    return Reply(302, headers={"location": call.world.upload(found(_run(call).log).encode(), "text/plain")})
+
+
 @route("GET ~/commits/{ref}/check-runs", "checks")
 def list_runs(call: Call) -> Reply:
     latest, query = call.choice("filter", "latest", "all") == "latest", call.query

@@ -65,6 +65,19 @@ def list_rules(call: Call) -> Reply:
     return call.page(call.repo.rules_for(call.params["ref"]), shape)
 
 
+@route("GET ~/rulesets/{id}")
+def get_ruleset(call: Call) -> Json:
+    """Here every rule is a ruleset of its own."""
+    rule = call.find(call.repo.rules)
+    return {
+        **accounts.dated(rule),
+        "name": rule.type,
+        "source": call.repo.full_name,
+        "enforcement": "active",
+        "current_user_can_bypass": "always" if call.caller.user in rule.bypass else "never",
+    }
+
+
 def _branch(call: Call, name: str, sha: str) -> Json:
     return {"name": name, "commit": commits.pointer(call.repo, sha), "protected": bool(call.repo.rules_for(name))}
 
