@@ -1,7 +1,6 @@
 """`codex[:MODEL]`: OpenAI's agent, from its PyPI package."""
 
 import json
-import sys
 from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
@@ -12,6 +11,7 @@ from jobs.engines.program import PLACEHOLDER_KEY, Event, Launch, Program
 from jobs.engines.protocol import EngineError, Turn
 from jobs.engines.providers import cause
 from jobs.engines.proxy import relay
+from jobs.sandbox.toolchains import PYTHON
 from jobs.sandbox.workspace import Mount
 
 SETTINGS = (
@@ -56,10 +56,10 @@ class Codex(Program):
         pictures = {folder / f"{n}.{image.media_type.partition('/')[2]}": image for n, image in enumerate(turn.images)}
         for path, image in pictures.items():
             path.write_bytes(image.content)
-        python, script = Path(sys.executable).resolve(), Path(relay.__file__).resolve()
+        script = Path(relay.__file__).resolve()
         argv = [
             *("sh", "-c", 'CODEX_HOME=$(mktemp -d "$HOME/.codex.XXXXXX") exec "$@"', "sh"),
-            *(str(python), "-I", "-S", str(script), str(socket)),
+            *(*PYTHON, str(script), str(socket)),
             *(str(self.home / self.executable), "exec", "--json", "--ephemeral", f"--output-schema={schema}"),
             *("--ignore-user-config", "--ignore-rules", "--skip-git-repo-check"),
             "--dangerously-bypass-approvals-and-sandbox",  # ours is around it
@@ -69,8 +69,7 @@ class Codex(Program):
             *([f"--model={self.model}"] if self.model else []),
             *("--", "-"),
         ]
-        mounts = [Mount(Path(sys.base_prefix).resolve()), Mount(python), Mount(script)]
-        return Launch(argv, {"TRUELOOP_MODEL": PLACEHOLDER_KEY}, turn.prompt, mounts)
+        return Launch(argv, {"TRUELOOP_MODEL": PLACEHOLDER_KEY}, turn.prompt, [Mount(script)])
 
     def conclude(self, last: Mapping[str, Event]) -> str | None:
         if "turn.failed" in last:

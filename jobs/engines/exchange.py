@@ -1,7 +1,6 @@
 """A folder outside the tree, through which the worker and a sandboxed program pass files for one turn."""
 
 import os
-import shutil
 import stat
 import tempfile
 from collections.abc import Iterator
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from jobs.engines.protocol import EngineError, Usage
 from jobs.engines.results import RESULT_BYTES, validate
+from jobs.sandbox.folders import remove
 
 
 @contextmanager
@@ -18,7 +18,7 @@ def exchange() -> Iterator[Path]:
     try:
         yield folder
     finally:
-        shutil.rmtree(folder, ignore_errors=True)
+        remove(folder)
 
 
 def read_left(path: Path) -> str | None:

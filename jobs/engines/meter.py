@@ -13,7 +13,7 @@ from genai_prices.types import AbstractUsage
 from jobs.engines.protocol import EngineError, Turn, Usage
 from jobs.engines.providers import Provider
 from jobs.engines.results import out_of_time
-from jobs.errors import Cancelled
+from jobs.errors import Cancelled, Trouble
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +41,8 @@ class Meter:
         except (EngineError, Cancelled) as error:
             error.usage = self.usage  # type: ignore[union-attr]
             raise
+        except Trouble as trouble:
+            raise EngineError("fatal", str(trouble), self.usage) from None
 
     def check_time(self) -> None:
         if self.turn.workspace.cancel.is_set():

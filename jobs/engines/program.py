@@ -87,9 +87,7 @@ class Program(ABC):
                 message = f"{self.kind} ended with status {done.exit_code}, but not its turn. {ending(done.errors)}"
                 raise EngineError("fatal", message) from None
             except EngineError as error:
-                if error.kind == "fatal" and proxy.broke_off:
-                    error.kind = "unavailable"
-                raise
+                raise (proxy.setback if proxy.setback and error.kind == "fatal" else error) from None
             return reply(turn, result, meter.usage)
 
 

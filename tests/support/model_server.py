@@ -54,6 +54,14 @@ class Fail:
 
 
 @dataclass
+class Page:
+    """What a web server that is no model would answer."""
+
+    text: str
+    type: str = "text/html"
+
+
+@dataclass
 class Hang:
     """No answer until the server closes."""
 
@@ -138,6 +146,8 @@ class _Handler(BaseHTTPRequestHandler):
         step = model._next(request)
         if isinstance(step, Hang):
             model._closing.wait()
+        elif isinstance(step, Page):
+            self._send(200, {"content-type": step.type}, step.text)
         elif isinstance(step, Fail):
             error = {"type": "error", "error": {"type": step.type, "code": step.type, "message": step.message}}
             self._send(step.status, {"content-type": "application/json", **step.headers}, json.dumps(error))

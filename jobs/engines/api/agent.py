@@ -75,5 +75,5 @@ def _perform(call: ToolCallPart, turn: Turn, meter: Meter) -> str:
         return f"Error: there is no such tool. There are {', '.join(TOOLS)} and {FINISH}."
     try:
         return validate(TOOLS[call.tool_name], _arguments(call)).perform(Shell(turn.workspace, meter.seconds_left))
-    except (ValueError, OSError) as error:  # such as a NUL in a path, or a command too long for the system
+    except ValueError as error:
         return f"Error: {error}"

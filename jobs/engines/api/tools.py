@@ -13,6 +13,7 @@ from jobs.sandbox.workspace import Completed, Workspace
 
 SHOWN = 30_000  # characters of one call's output
 LARGEST_FILE = 8 * 2**20
+LONGEST_ARGUMENT = 100_000  # Linux allows little more
 
 
 class ToolError(ValueError):
@@ -25,12 +26,12 @@ class Shell:
     seconds_left: float
 
     def run(self, argv: Sequence[str], *, stdin: bytes = b"", timeout: float = 60) -> Completed:
-        return self.workspace.run(argv, stdin=stdin, timeout=min(timeout, self.seconds_left))
+        return self.workspace.run(_sayable(argv), stdin=stdin, timeout=min(timeout, self.seconds_left))
 
     def load(self, path: str) -> bytes:
         chunks: list[bytes] = []
         done = self.workspace.run(
-            ["sh", "-c", f'exec head -c {LARGEST_FILE + 1} < "$1"', "read", path],
+            _sayable(["sh", "-c", f'exec head -c {LARGEST_FILE + 1} < "$1"', "read", path]),
             timeout=min(10, self.seconds_left),
             on_output=chunks.append,
             merge_stderr=False,
@@ -133,6 +134,12 @@ class Run(Tool):
 
 
 TOOLS: dict[str, type[Tool]] = {tool.__name__.lower(): tool for tool in (Read, Search, Write, Edit, Run)}
+
+
+def _sayable(argv: Sequence[str]) -> Sequence[str]:
+    if any("\0" in word or len(word.encode()) > LONGEST_ARGUMENT for word in argv):
+        raise ToolError(f"an argument holds a null character, or more than {LONGEST_ARGUMENT:,} bytes")
+    return argv
 
 
 def _clip(text: str, limit: int) -> str:

@@ -27,7 +27,7 @@ class ModelProxy:
     def __init__(self, socket: Path, meter: Meter) -> None:
         self.socket = socket
         self.failure: EngineError | None = None  # why the turn cannot go on; the program's own account is vaguer
-        self.broke_off = False  # the provider's last answer stopped half-way
+        self.setback: EngineError | None = None  # the provider's last answer, if bad; the program may get over it
         self._meter = meter
         self._endpoint = ENDPOINTS[meter.provider.name]
         self._model = ""
@@ -102,7 +102,7 @@ class ModelProxy:
                 ) as response:
                     if response.is_success:
                         return self._relay(response, tab, caller)
-                    self._tab, self.broke_off = None, False  # an error costs nothing
+                    self._tab = None  # an error costs nothing
                     if (pause := self._pause_after(response, failures, caller)) is None:
                         return
             except (httpx.ConnectError, httpx.ConnectTimeout):
@@ -117,14 +117,15 @@ class ModelProxy:
     def _relay(self, response: httpx.Response, tab: Tab, caller: "_Handler") -> None:
         """The answer is read to its end even if the caller hangs up, because the bill comes last."""
         caller.begin(response.status_code, response.headers.get("content-type", "application/json"))
-        self.broke_off = True
+        self.setback = EngineError("unavailable", "The model provider's answers kept breaking off.")
         with suppress(httpx.HTTPError):  # the program sees that the answer is incomplete, and asks again
             for chunk in response.iter_bytes():
                 if self._closed.is_set():
                     return
                 with self._lock:
                     tab.read(chunk)
-                    self.broke_off = not tab.complete
+                if tab.complete:
+                    self.setback = None
                 caller.write(chunk)
             caller.write(b"")
 
@@ -136,8 +137,9 @@ class ModelProxy:
             said = error_message(json.loads(text))
         if (status in (408, 409, 429) or status >= 500) and "insufficient_quota" not in text:
             return self._meter.pause(failures, cause(status, said), _retry_after(response.headers))
+        self.setback = self._meter.provider.refusal(status, said)
         if status not in (400, 413, 422):
-            raise self._meter.provider.refusal(status, said)
+            raise self.setback
         caller.whole(status, redact(text))  # an agent shortens a conversation that is too long, for one
         return None
 

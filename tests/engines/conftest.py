@@ -1,0 +1,54 @@
+import os
+import threading
+
+import pytest
+
+from jobs.engines import meter
+from jobs.git.repo import Repo, git
+from jobs.sandbox.open import open_sandbox
+from jobs.sandbox.workshop import Workshop
+from jobs.settings import Settings
+from tests.support.model_server import ModelServer
+
+
+@pytest.fixture(autouse=True)
+def model(monkeypatch):
+    """Every provider is the scripted server. Nothing that the shell says about providers is inherited."""
+    for name in list(os.environ):
+        if name.upper().startswith(("ANTHROPIC", "CLAUDE", "OPENAI", "CODEX", "TRUELOOP", "HTTP_", "HTTPS_", "ALL_PR")):
+            monkeypatch.delenv(name)
+    monkeypatch.setattr(meter, "WAITS", (0.01,) * 4)
+    with ModelServer() as server:
+        for name, value in server.environment.items():
+            monkeypatch.setenv(name, value)
+        yield server
+
+
+@pytest.fixture(scope="session")
+def sandbox(tmp_path_factory):
+    return open_sandbox(Settings(data_dir=tmp_path_factory.mktemp("data"), sandbox=True))
+
+
+@pytest.fixture(scope="session")
+def repo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("repo")
+    git("init", "--bare", folder)
+    return Repo(folder)
+
+
+@pytest.fixture
+def workshop(repo, sandbox, tmp_path_factory):
+    with Workshop(repo, sandbox, tmp_path_factory.mktemp("cache"), threading.Event()) as workshop:
+        yield workshop
+
+
+@pytest.fixture(scope="session")
+def base(repo):
+    return repo.commit(repo.edit(repo.empty_tree, {"README.md": repo.store(b"A project.\n")}), [], "Begin")
+
+
+@pytest.fixture
+def workspace(workshop, repo, base):
+    with workshop.open(repo.tree(base), parent=base, setup=None) as workspace:
+        assert workspace.isolated  # so the real agents run with an empty environment, and only loopback
+        yield workspace
