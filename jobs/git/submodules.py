@@ -1,12 +1,15 @@
 """Submodules, filled in as plain files at their pinned commits."""
 
 import os
+import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import urljoin, urlsplit
 
 from jobs.errors import Trouble
-from jobs.git.repo import SUBMODULE, Entry
+from jobs.git.repo import SUBMODULE, Entry, Repo
 from jobs.git.trees import TREE, Trees
 
 
@@ -20,6 +23,45 @@ class Submodule(NamedTuple):
 
 # Brings the pinned commit into the controller's repository, or raises Trouble.
 FetchSubmodule = Callable[[Submodule], None]
+
+
+def from_host(repo: Repo, origin: str, credentials: Callable[[], Mapping[str, str]]) -> FetchSubmodule:
+    """For a hosted repository. `credentials` gives git's environment for that host, the only one that is asked."""
+
+    def fetch(submodule: Submodule) -> None:
+        _fetch(repo, address(submodule, origin), submodule.commit, credentials())
+
+    return fetch
+
+
+def from_clone(repo: Repo, root: Path) -> FetchSubmodule:
+    """For a repository on this machine, whose owner has checked the submodules out."""
+
+    def fetch(submodule: Submodule) -> None:
+        if not (root / submodule.path / ".git").exists():
+            raise Trouble("Run `git submodule update --init --recursive`.")
+        _fetch(repo, str(root.absolute() / submodule.path), submodule.commit, {})
+
+    return fetch
+
+
+def address(submodule: Submodule, origin: str) -> str:
+    """A submodule's URL, in the origin's own scheme. A repository must not make the worker call any other host."""
+    home = urlsplit(origin)
+    if submodule.url.startswith(("./", "../")):
+        outer = address(submodule.within, origin) if submodule.within else origin
+        path = urljoin(urlsplit(outer).path.rstrip("/") + "/", submodule.url)
+    else:
+        url = re.fullmatch(r"(?:(?:https?|ssh|git)://)?(?:[^@/]+@)?([^:/]+)(?::\d+/|[:/])(.+)", submodule.url)
+        if not url or url[1].lower() != home.hostname:
+            raise Trouble(f"Submodules are fetched only from {home.hostname}.")
+        path = url[2]
+    return home._replace(path=f"/{path.lstrip('/')}").geturl()
+
+
+def _fetch(repo: Repo, url: str, commit: str, env: Mapping[str, str]) -> None:
+    options = ("-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
+    repo.git("fetch", *options, "--", url, commit, env=env)
 
 
 def submodules(trees: Trees, tree: str, within: Submodule | None = None) -> list[Submodule]:
@@ -42,7 +84,7 @@ def submodules(trees: Trees, tree: str, within: Submodule | None = None) -> list
     ]
 
 
-def filled_in(trees: Trees, tree: str, fetch: FetchSubmodule | None, within: Submodule | None = None) -> str:
+def filled_in(trees: Trees, tree: str, fetch: FetchSubmodule, within: Submodule | None = None) -> str:
     """The tree with each submodule's files where its pin was."""
     contents: dict[str, Entry | None] = {}
     for submodule in submodules(trees, tree, within):
@@ -52,16 +94,15 @@ def filled_in(trees: Trees, tree: str, fetch: FetchSubmodule | None, within: Sub
     return trees.edit(tree, contents)
 
 
-def _fetched(trees: Trees, submodule: Submodule, fetch: FetchSubmodule | None) -> str:
-    cause = ""
+def _fetched(trees: Trees, submodule: Submodule, fetch: FetchSubmodule) -> str:
+    cause = "Push that commit, or give Trueloop access to that repository."
     try:
-        if fetch:
-            fetch(submodule)
+        fetch(submodule)
     except Trouble as trouble:
-        cause = f" {trouble}"
+        cause = str(trouble)
     if tree := trees.tree_of(submodule.commit):
         return tree
     raise Trouble(
         f"The submodule {submodule.path} is pinned to commit {submodule.commit[:12]} of {submodule.url}, "
-        f"which could not be fetched. Push that commit, or give Trueloop access to that repository.{cause}"
+        f"which could not be fetched. {cause}"
     )

@@ -7,15 +7,16 @@ import signal
 import subprocess
 import tempfile
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 from jobs.sandbox.command import Command, Limits, NotStarted, execute
 from jobs.sandbox.disk import Disk
 from jobs.sandbox.sandbox import Sandbox
-from jobs.sandbox.workspace import Completed
+from jobs.sandbox.toolchains import SYSTEM
+from jobs.sandbox.workspace import Completed, Mount
 
 TOP, TMP = Path("/sandbox"), Path("/tmp")
 
@@ -75,28 +76,28 @@ class Bubblewrap(Sandbox):
     def _mounts(self, disk: Disk, command: Command) -> list[str]:
         (shared_memory := disk.folder / "shm").mkdir(exist_ok=True)
         words: list[str | Path] = ["--proc", "/proc", "--dev", "/dev", "--bind", shared_memory, "/dev/shm"]
-        words += ["--bind", disk.tmp, TMP, *self._host]
+        words += ["--bind", disk.tmp, TMP]
         if disk.beneath:
             words += [word for layer in reversed(disk.beneath) for word in ("--overlay-src", layer)]
             words += ["--overlay", disk.top, tempfile.mkdtemp(dir=disk.folder), TOP]
         else:
             words += ["--bind", disk.top, TOP]
-        for mount in command.mounts:
-            words += ["--bind" if mount.writable else "--ro-bind", mount.path, mount.path]
         for path in (*self.toolchains.shown, *(mount.path for mount in command.mounts)):
             _clear_the_way(disk, path)
-        return list(map(str, words))
+        return list(map(str, (*words, *self._host(command.mounts))))
 
-    @cached_property
-    def _host(self) -> list[str | Path]:
+    def _host(self, mounts: Sequence[Mount]) -> list[str | Path]:
         """Outer paths first, so that a toolchain shows inside a hidden folder, and its secrets are hidden in turn."""
         steps: dict[Path, list[str | Path]] = {}
         for path in self.toolchains.shown:
-            is_alias = path.parent == Path("/") and path.is_symlink()  # such as /bin
+            is_alias = path in SYSTEM and path.is_symlink()  # such as /bin
             steps[path] = ["--symlink", path.readlink(), path] if is_alias else ["--ro-bind-try", path, path]
-        for path in self.toolchains.hidden:
+        for mount in mounts:
+            steps[mount.path] = ["--bind" if mount.writable else "--ro-bind", mount.path, mount.path]
+        hidden = {*self.toolchains.hidden, *self.toolchains.hidden_within(mount.path for mount in mounts)}
+        for path in hidden:
             steps[path] = ["--tmpfs", path] if path.is_dir() else ["--dev-bind", os.devnull, path]
-        seals = [word for path in self.toolchains.hidden if path.is_dir() for word in ("--remount-ro", path)]
+        seals = [word for path in hidden if path.is_dir() for word in ("--remount-ro", path)]
         return [*(word for path in sorted(steps) for word in steps[path]), *seals]
 
 
@@ -150,6 +151,9 @@ class _Namespace:
         return None
 
     def end(self, process: "subprocess.Popen[bytes]") -> None:
+        if process.returncode is None:  # it may still be setting the namespace up
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
         if not (first := self._find_first()):
             return
         pid, handle = first

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from jobs.git.checkout import Clone, tags_in, write
 from jobs.git.repo import Change, GitError
-from jobs.git.submodules import FetchSubmodule, filled_in
+from jobs.git.submodules import FetchSubmodule, Submodule, filled_in, submodules
 from jobs.git.trees import Trees
 from jobs.sandbox.folders import Scratch, Shelf
 
@@ -39,13 +39,15 @@ class Checkouts:
         self._trees, self._repo = trees, trees.repo
         self._pristine = Shelf(folder, 2, scratch, cancel)
         self._differences = Shelf(scratch.folder / "differences", 6, scratch, cancel)
-        self.files = cache(lambda tree: filled_in(trees, tree, fetch))
+        self.files = cache(lambda tree: filled_in(trees, tree, self._fetch_if_known))
+        self._fetch, self._known_urls = fetch, set[str]()
+        self._submodules = cache(lambda tree: submodules(trees, tree))
         self._tags = cache(lambda commit: tags_in(self._repo, commit))
         self._leads_to = cache(self._is_shortly_before)
 
     def hold(self, tree: str, parent: str, until: ExitStack) -> Checkout:
-        # Submodules are fetched for the base first, so that their addresses are never an engine's.
         base_tree = self._repo.tree(parent)
+        self._known_urls.update(submodule.url for submodule in self._submodules(base_tree))
         base_files, files = self.files(base_tree), self.files(tree)
 
         def suits(item: Path) -> bool:
@@ -68,6 +70,11 @@ class Checkouts:
         name = f"{commit}.{parent}.{tree}"
         difference = self._differences.get(lambda item: item.name.startswith(name), name, differ, until)
         return Checkout(tree, pristine, difference, changes)
+
+    def _fetch_if_known(self, submodule: Submodule) -> None:
+        """An engine can edit .gitmodules, so only the base's addresses are used."""
+        if self._fetch and (submodule.within or submodule.url in self._known_urls):
+            self._fetch(submodule)
 
     def _is_shortly_before(self, commit: str, parent: str) -> bool:
         """Only an ancestor will do: any other commit's checkout holds objects that are not the run's to see."""

@@ -2,7 +2,6 @@
 
 import os
 import stat
-import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -12,7 +11,7 @@ from jobs.errors import Trouble
 from jobs.git.snapshot import grant
 from jobs.git.trees import ancestors
 from jobs.sandbox.checkouts import HOME, REPO, Checkout
-from jobs.sandbox.folders import remove
+from jobs.sandbox.folders import apply_to, remove
 
 Stamp = tuple[int, int, int]
 
@@ -78,13 +77,13 @@ def overlay(folder: Path, checkout: Checkout, installed: Path | None = None, pro
 
 def copy(folder: Path, checkout: Checkout, installed: Path | None = None, products: Sequence[str] = ()) -> Disk:
     disk = blank(folder)
-    _copy_into(disk.top, checkout.pristine / REPO)
+    copy_into(disk.top, checkout.pristine / REPO)
     if outdated := [disk.root / change.path for change in checkout.changes if change.old]:
         remove(*outdated)
     stamps = {path: _stamp(item.stat(follow_symlinks=False)) for path, item in files_under(disk.root)}
-    _copy_into(disk.top, checkout.difference / REPO)
+    copy_into(disk.top, checkout.difference / REPO)
     if installed:
-        _copy_into(disk.top, installed / HOME)
+        copy_into(disk.top, installed / HOME)
         _graft(installed, products, disk)
     return Disk(folder, stamps=stamps)
 
@@ -134,10 +133,9 @@ def _graft(installed: Path, products: Sequence[str], disk: Disk) -> None:
         by_folder.setdefault((disk.root / path).parent, []).append(installed / REPO / path)
     for folder, sources in by_folder.items():
         folder.mkdir(parents=True, exist_ok=True)
-        _copy_into(folder, *sources)
+        copy_into(folder, *sources)
 
 
-def _copy_into(folder: Path, *sources: Path) -> None:
-    done = subprocess.run(["cp", "-a", "--", *sources, folder], capture_output=True, text=True, errors="replace")
-    if done.returncode:
-        raise Trouble(f"A workspace could not be made: {done.stderr[:500]}")
+def copy_into(folder: Path, *sources: Path) -> None:
+    if complaint := apply_to(sources, "sh", "-c", 'exec cp -a -- "$@" "$0"', folder):
+        raise Trouble(f"A workspace could not be made: {complaint}")

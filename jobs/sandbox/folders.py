@@ -5,7 +5,7 @@ import os
 import subprocess
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -13,12 +13,19 @@ from pathlib import Path
 from jobs.errors import Cancelled
 
 
+def apply_to(paths: Iterable[Path], *program: str | Path) -> str | None:
+    """Run a program on any number of paths. Returns its complaint, if it failed."""
+    listed = b"".join(os.fsencode(path) + b"\0" for path in paths)
+    system = {"PATH": os.pathsep.join((os.defpath, os.environ.get("PATH", "")))}
+    done = subprocess.run(["xargs", "-0", *program], input=listed, env=system, capture_output=True)
+    return done.stderr.decode(errors="replace")[:500] or "It was interrupted." if done.returncode else None
+
+
 def remove(*paths: Path) -> None:
     """Whatever its depth and permissions, and following no link."""
-    if subprocess.run(["rm", "-rf", "--", *paths], capture_output=True).returncode:
-        folders = [path for path in paths if not path.is_symlink()]
-        subprocess.run(["chmod", "-R", "u+rwX", *folders], capture_output=True)
-        subprocess.run(["rm", "-rf", "--", *paths], capture_output=True)
+    if apply_to(paths, "rm", "-rf", "--"):
+        apply_to((path for path in paths if not path.is_symlink()), "chmod", "-R", "u+rwX")
+        apply_to(paths, "rm", "-rf", "--")
 
 
 def _lock(folder: Path, kind: int, until: ExitStack) -> bool:

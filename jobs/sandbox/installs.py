@@ -12,17 +12,18 @@ from functools import cached_property
 from pathlib import Path
 
 from jobs.config.patterns import matches
+from jobs.errors import Trouble
 from jobs.git.checkout import write
 from jobs.git.repo import SUBMODULE, Change, GitError, git
 from jobs.git.snapshot import grant
 from jobs.git.trees import Trees, ancestors, is_tree
 from jobs.sandbox.bench import Bench
 from jobs.sandbox.checkouts import HOME, REPO, Checkouts, boot
-from jobs.sandbox.disk import copy
+from jobs.sandbox.disk import Disk, copy, copy_into, files_under
 from jobs.sandbox.folders import Scratch, Shelf, remove
 from jobs.sandbox.inputs import Inputs, Watch
 from jobs.sandbox.sandbox import Sandbox
-from jobs.sandbox.setup import run_setup
+from jobs.sandbox.setup import DOWNLOADS, run_setup
 from jobs.sandbox.workspace import Setup, SetupFailed
 
 WEEK = 7 * 24 * 3600  # dependencies that are not pinned move on, so installs are made afresh this often
@@ -134,6 +135,7 @@ class Installs:
         with ExitStack() as stack:
             disk = copy(self._scratch.new(stack), self._checkouts.hold(tree, parent, stack))
             _settle_index(disk.root)
+            self._lend_downloads(disk, setup)
             with Watch(disk.root, self._trees, files) as watch:
                 run_setup(Bench(self._sandbox, self._trees, tree, disk, setup, self._cancel), setup)
             grant(disk.top, disk.top.lstat())
@@ -146,6 +148,16 @@ class Installs:
                 grant(disk.top / path, (disk.top / path).lstat())
                 (disk.top / path).rename(folder / path)
             Install(folder).record(tree, products, watch.inputs(folder, setup))
+            if tree == self._trees.repo.tree(parent):
+                with suppress(OSError):
+                    (disk.tmp / DOWNLOADS).rename(folder / DOWNLOADS)
+
+    def _lend_downloads(self, disk: Disk, setup: Setup) -> None:
+        """A setup that builds from source runs often, and need not fetch everything each time."""
+        with ExitStack() as stack, suppress(Trouble):
+            lender = self._shared.find(lambda item: item.name.startswith(self.key(setup)), stack)
+            if lender and not (lender / DOWNLOADS).is_symlink() and (lender / DOWNLOADS).is_dir():
+                copy_into(disk.tmp, lender / DOWNLOADS)
 
     def _untracked(self, root: Path, tree: str, folder: str = "") -> Iterator[str]:
         """The outermost files and folders that a tree does not have."""
@@ -169,6 +181,12 @@ def _not_for_snapshots(root: Path, products: Sequence[str]) -> frozenset[str]:
 
 
 def _settle_index(root: Path) -> None:
-    """A build that asks git for a version must not make git read files, or they would count as inputs."""
+    """A build that asks git for a version must not make git read files, or they would count as its inputs.
+
+    Git reads a file unless the index knows it, and is newer by a second.
+    """
+    earlier = time.time() - 2
+    for path, item in files_under(root):
+        if not path.startswith(".git/") and item.stat(follow_symlinks=False).st_mtime > earlier:
+            os.utime(item, (earlier, earlier), follow_symlinks=False)
     git("update-index", "-q", "--refresh", env={"GIT_DIR": str(root / ".git")}, cwd=root)
-    os.utime(root / ".git/index", (later := time.time() + 2, later))

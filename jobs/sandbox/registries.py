@@ -19,10 +19,6 @@ PUBLIC = (
     "static.crates.io",
     "proxy.golang.org",
     "sum.golang.org",
-    "repo.maven.apache.org",
-    "repo1.maven.org",
-    "rubygems.org",
-    "index.rubygems.org",
 )
 
 # This host, private and shared networks, link-local, protocol and benchmarking use, multicast and reserved.

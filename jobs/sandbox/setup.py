@@ -11,6 +11,8 @@ from jobs.sandbox.proxy import PORT, Proxy
 from jobs.sandbox.toolchains import PYTHON
 from jobs.sandbox.workspace import Completed, Setup, SetupFailed
 
+DOWNLOADS = "downloads"  # in the temporary folder
+
 _PROGRAMS = Path(__file__).with_name("programs")
 _PROXY_NAMES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy", "YARN_HTTP_PROXY", "YARN_HTTPS_PROXY")
 _CA_NAMES = """SSL_CERT_FILE PIP_CERT REQUESTS_CA_BUNDLE CURL_CA_BUNDLE NODE_EXTRA_CA_CERTS CARGO_HTTP_CAINFO
@@ -24,7 +26,7 @@ def run_setup(bench: Bench, setup: Setup) -> None:
     deadline = time.monotonic() + setup.timeout
     # If this fails, or there is no Python, a command that needs one will say so.
     own_python = (_PROGRAMS / "own_python.py").read_bytes()
-    bench.run(["python3", "-I", "-", str(bench.place(OWN_PYTHON))], cwd="..", stdin=own_python, timeout=120)
+    bench.run(["python3", "-", str(bench.place(OWN_PYTHON))], cwd="..", stdin=own_python, timeout=120)
     output, refusals = "", dict[str, str]()
     for command in setup.commands:
         argv, timeout = ["/bin/sh", "-ec", command], deadline - time.monotonic()
@@ -47,7 +49,7 @@ def _through_proxy(
     ours, theirs = socket.socketpair()
     with theirs, Proxy(bench.sandbox.registries, ours, refusals):
         listen = [*PYTHON, "-c", (_PROGRAMS / "listen.py").read_text(), str(theirs.fileno()), str(PORT)]
-        proxies = dict.fromkeys(_PROXY_NAMES, f"http://127.0.0.1:{PORT}")
+        proxies = dict.fromkeys(_PROXY_NAMES, f"http://127.0.0.1:{PORT}") | {"NODE_USE_ENV_PROXY": "1"}
         return bench.run([*listen, *argv], env={**env, **proxies}, timeout=timeout, descriptors=[theirs.fileno()])
 
 
@@ -62,11 +64,11 @@ def _trust(bench: Bench) -> dict[str, str]:
 
 
 def _quiet_and_thrifty(bench: Bench) -> dict[str, str]:
-    """Downloads that no check needs stay out of HOME, which is kept."""
-    tmp = bench.sandbox.places(bench.disk)[1]
+    """Downloads that no check needs stay out of HOME, which every workspace gets."""
+    downloads = bench.sandbox.places(bench.disk)[1] / DOWNLOADS
     return {
-        "PIP_CACHE_DIR": str(tmp / "pip"),
-        "npm_config_cache": str(tmp / "npm"),
+        "PIP_CACHE_DIR": str(downloads / "pip"),
+        "npm_config_cache": str(downloads / "npm"),
         "PIP_DISABLE_PIP_VERSION_CHECK": "1",
         "npm_config_update_notifier": "false",
     }

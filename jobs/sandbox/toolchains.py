@@ -24,6 +24,7 @@ _KINDS = {
     "conda-meta": f"{_COMMON} condabin conda-meta ssl go *-conda-linux-*",
     "libexec/*env": "bin libexec shims versions version plugins *env.d",  # pyenv, rbenv, nodenv
     "lib/python3*/os.py": _COMMON,
+    "lib/python3*/site-packages": "lib/python3*",  # of `pip install --user`
     "lib/pypy3*": _COMMON,
     "lib/node_modules": _COMMON,
     "lib/ruby": _COMMON,
@@ -55,11 +56,13 @@ class Toolchains:
     def env(self) -> dict[str, str]:
         """What toolchains need in order to find themselves when HOME is another."""
         env = {name: self.environ[name] for name in _INHERITED if name in self.environ}
+        for prefix in (folder.parent for folder in self.path if folder.parent.name == ".local"):
+            env.setdefault("PYTHONUSERBASE", str(prefix))
         if any((folder / "rustup").exists() for folder in self.path):
             homes = (self.environ.get("RUSTUP_HOME"), *(folder.parent.parent / ".rustup" for folder in self.path))
             for home in filter(None, (*homes, Path(self.environ.get("HOME", "/"), ".rustup"))):
                 if os.access(home, os.R_OK):
-                    return env | {"RUSTUP_HOME": str(home)}
+                    return env | {"RUSTUP_HOME": str(home), "RUSTUP_AUTO_INSTALL": "0"}
         return env
 
     @cached_property
@@ -72,25 +75,32 @@ class Toolchains:
             if name in self.env:
                 wanted.update(self._of_prefix(Path(self.env[name])))
         if "RUSTUP_HOME" in self.env:
-            wanted.update(_matching(Path(self.env["RUSTUP_HOME"]), "toolchains settings.toml"))
+            wanted.update(_matching(Path(self.env["RUSTUP_HOME"]), "toolchains settings.toml update-hashes"))
         present = {path for path in wanted if os.access(path, os.R_OK)}
         return sorted(path for path in present if present.isdisjoint(path.parents))
 
     @cached_property
     def hidden(self) -> list[Path]:
-        """What lies within the shown folders, but must not be seen."""
-        prefixes = {Path("/usr"), Path("/usr/local"), *self.path, *(folder.parent for folder in self.path)}
-        prefixes.update(version for folder in self.path for version in folder.parent.glob("versions/*"))
-        secrets = [path for prefix in prefixes for path in _matching(prefix, _SECRETS) if path.is_file()]
-        private = [path for path in self.private if path.exists() and not self._is_needed(path)]
-        real = {folder: folder.resolve() for folder in self.shown if folder.is_dir() and folder not in SYSTEM[1:]}
+        return self.hidden_within(folder for folder in self.shown if folder not in SYSTEM[1:])
+
+    def hidden_within(self, folders: Iterable[Path]) -> list[Path]:
+        """What lies within these folders, but must not be seen."""
+        real = {folder: folder.resolve() for folder in folders if folder.is_dir()}
         places = {
             folder / path.relative_to(source)
-            for path in map(Path.resolve, (*secrets, *private))
+            for path in self._secrets
             for folder, source in real.items()
-            if source in path.parents
+            if str(path).startswith(f"{source}/")
         }
         return sorted(path for path in places if places.isdisjoint(path.parents))
+
+    @cached_property
+    def _secrets(self) -> list[Path]:
+        prefixes = {Path("/usr"), Path("/usr/local"), *self.path, *(folder.parent for folder in self.shown)}
+        prefixes.update(version for folder in self.path for version in folder.parent.glob("versions/*"))
+        files = [path for prefix in prefixes for path in _matching(prefix, _SECRETS) if path.is_file()]
+        private = [path for path in self.private if os.access(path, os.F_OK) and not self._is_needed(path)]
+        return [path.resolve() for path in (*files, *private)]
 
     @cached_property
     def fingerprint(self) -> str:

@@ -1,5 +1,6 @@
 """Commands with no isolation. They still get a minimal environment and limits, and nothing outlives them."""
 
+import hashlib
 import os
 import subprocess
 from contextlib import suppress
@@ -17,12 +18,14 @@ _WARDEN = Path(__file__).with_name("programs") / "warden.py"
 
 class Unsandboxed(Sandbox):
     def places(self, disk: Disk) -> tuple[Path, Path]:
-        return disk.top, disk.tmp
+        # By way of a short link, since a Unix socket's path may have only about 100 characters.
+        return disk.top, Path(f"/tmp/trueloop-{hashlib.sha256(bytes(disk.folder)).hexdigest()[:12]}")
 
     def run(self, disk: Disk, command: Command) -> Completed:
         theirs, ours = os.pipe()
         with os.fdopen(theirs, "rb"), os.fdopen(ours, "wb") as lifeline:
-            argv = [*PYTHON, str(_WARDEN), str(theirs), *command.limited(self.limits, count_processes=False)]
+            link = [str(disk.tmp), str(self.places(disk)[1])]
+            argv = [*PYTHON, str(_WARDEN), str(theirs), *link, *command.limited(self.limits, count_processes=False)]
             return execute(argv, command.env, command, _Warden(lifeline), [theirs])
 
 

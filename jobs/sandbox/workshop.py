@@ -22,6 +22,13 @@ from jobs.sandbox.workspace import Setup, Workspace
 if TYPE_CHECKING:
     from jobs.sandbox.installs import Installs
 
+_WORKSPACES = "workspaces"
+
+
+def sweep(cache: Path) -> None:
+    """Delete the folders of workshops whose process died. Every new workshop does this too."""
+    Scratch(cache / _WORKSPACES).close()
+
 
 class Workshop:
     """Thread-safe. As a context manager, it leaves no process and no folder behind but what is cached."""
@@ -37,7 +44,7 @@ class Workshop:
         self.repo, self.sandbox, self.cancel = repo, sandbox, cancel
         self._cache = cache.resolve()
         with ExitStack() as stack:
-            self._scratch = stack.enter_context(Scratch(self._cache / "workspaces"))
+            self._scratch = stack.enter_context(Scratch(self._cache / _WORKSPACES))
             self._trees = stack.enter_context(closing(Trees(repo)))
             self._checkouts = Checkouts(self._trees, self._cache / "checkouts", self._scratch, cancel, fetch_submodule)
             self._stack = stack.pop_all()

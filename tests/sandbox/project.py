@@ -6,7 +6,10 @@ from contextlib import contextmanager
 import pytest
 
 from jobs.git.repo import Entry, Repo, git
+from jobs.sandbox import toolchains
 from jobs.sandbox.workshop import Workshop
+
+PYTHON = " ".join(toolchains.PYTHON)
 
 
 def only(*kinds):

@@ -1,9 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-
-from jobs.errors import Trouble
-from jobs.git.repo import EXECUTABLE, SUBMODULE, SYMLINK, Entry
+from jobs.git.repo import EXECUTABLE, SYMLINK
 from jobs.sandbox import checkouts
 from tests.sandbox.project import only, sh
 
@@ -101,37 +98,6 @@ def test_a_workshop_leaves_no_folder_behind(project):
     with project.another_run():
         project.output("mkdir -p locked/in; touch locked/in/a; chmod 0 locked/in locked")
     assert set(project.cache.glob("workspaces/*")) == before
-
-
-def pin(project, commit):
-    modules = '[submodule "lib"]\n\tpath = vendor/lib\n\turl = ../lib.git\n'
-    return project.commit({".gitmodules": modules, "vendor/lib": Entry(SUBMODULE, commit)})
-
-
-def test_a_submodule_is_checked_out_at_its_pin_and_stays_a_pin(project, tmp_path_factory):
-    library = type(project)(tmp_path_factory.mktemp("lib"), None)
-    library.commit({"lib.py": "pinned"})
-    pinned = library.base
-    library.commit({"lib.py": "newer"})
-    library.repo.git("update-ref", "HEAD", library.base)
-    tree, asked = pin(project, pinned), []
-
-    def fetch(submodule):
-        asked.append((submodule.path, submodule.url))
-        project.repo.git("fetch", library.repo.git_dir, "HEAD")
-
-    with project.another_run(fetch_submodule=fetch):
-        assert project.output("cat vendor/lib/lib.py; git status --short") == "pinned"
-        assert project.changes_by("echo edit > vendor/lib/lib.py; echo 1 > vendor/mine") == {"vendor/mine": "1\n"}
-        assert "vendor/lib" in project.workshop.notes(tree)[0]
-    assert asked == [("vendor/lib", "../lib.git")]
-
-
-@only("overlay")
-def test_an_unreachable_submodule_is_named(project):
-    pin(project, "1234" * 10)
-    with pytest.raises(Trouble, match=r"vendor/lib is pinned to commit 123412341234 of \.\./lib\.git"):
-        project.output("true")
 
 
 @only("overlay", "copy")

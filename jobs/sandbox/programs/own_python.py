@@ -17,12 +17,15 @@ FALLBACK = """\
 import sys
 from importlib.machinery import PathFinder
 
+def is_isolated():  # as pip's builds are
+    return __file__.rpartition("/")[0] not in sys.path
+
 class Fallback:
     def find_spec(self, name, path=None, target=None):
-        return None if path else PathFinder.find_spec(name, {folders!r})
+        return None if path or is_isolated() else PathFinder.find_spec(name, {folders!r})
 
     def find_distributions(self, context):
-        if context.path is not sys.path:
+        if context.path is not sys.path or is_isolated():
             return ()
         return PathFinder.find_distributions(type(context)(name=context.name, path={folders!r}))
 
@@ -39,7 +42,7 @@ sys.exit({module}.{function}())
 def main(folder: Path) -> None:
     venv.create(folder, symlinks=True, with_pip=not importlib.util.find_spec("pip"))
     packages = Path(sysconfig.get_path("purelib", vars={"base": str(folder)}, scheme=_scheme()))
-    inherited = site.getsitepackages()
+    inherited = [site.getusersitepackages()] * bool(site.ENABLE_USER_SITE) + site.getsitepackages()
     (packages / "_trueloop_fallback.py").write_text(FALLBACK.format(folders=inherited))
     (packages / "~trueloop.pth").write_text("import _trueloop_fallback\n")  # named to be read last
     for distribution in importlib.metadata.distributions(path=inherited):

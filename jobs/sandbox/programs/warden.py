@@ -1,9 +1,12 @@
-"""usage: warden.py LIFELINE COMMAND...
+"""usage: warden.py LIFELINE FOLDER LINK COMMAND...
 
 Runs a command outside any sandbox. When it exits, or the worker's end of the pipe LIFELINE closes, ends all it started.
+For that long, LINK leads to FOLDER.
 """
+# This starts before every command, so it imports as little as it can.
+# ruff: noqa: PTH108, PTH114, PTH123, PTH211, SIM105
 
-import _signal  # type: ignore[import-not-found]  # `signal` takes longer to import than the rest does to run
+import _signal  # type: ignore[import-not-found]
 import _thread
 import os
 import sys
@@ -20,14 +23,14 @@ def adopt_orphans() -> None:
 
 def adopted() -> list[int]:
     try:
-        with open(f"/proc/self/task/{os.getpid()}/children") as children:  # noqa: PTH123
+        with open(f"/proc/self/task/{os.getpid()}/children") as children:
             return list(map(int, children.read().split()))
     except OSError:
         return []
 
 
 def end_group(leader: int) -> None:
-    try:  # noqa: SIM105
+    try:
         os.killpg(leader, _signal.SIGKILL)
     except OSError:
         pass
@@ -56,4 +59,11 @@ def main(lifeline: int, argv: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    os._exit(main(int(sys.argv[1]), sys.argv[2:]))
+    _, pipe, folder, link, *words = sys.argv
+    if not os.path.islink(link) or os.lstat(link).st_uid != os.getuid():
+        os.symlink(folder, link)
+    try:
+        exit_code = main(int(pipe), words)
+    finally:
+        os.unlink(link)
+    os._exit(exit_code)

@@ -1,0 +1,176 @@
+import dataclasses
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from jobs.sandbox.workspace import Setup, SetupFailed
+from tests.sandbox.project import only, sh
+
+STAMP = "cat /proc/sys/kernel/random/uuid > ~/stamp"  # tells one run of setup from another
+
+# A build backend that needs no registry: a wheel holds either a copy of src/ or its address.
+BACKEND = """
+import pathlib, zipfile
+
+def wheel(folder, files):
+    files["shop-1.dist-info/METADATA"] = "Metadata-Version: 2.1\\nName: shop\\nVersion: 1\\n"
+    files["shop-1.dist-info/WHEEL"] = "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any\\n"
+    files["shop-1.dist-info/RECORD"] = ""
+    with zipfile.ZipFile(f"{folder}/shop-1-py3-none-any.whl", "w") as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    return "shop-1-py3-none-any.whl"
+
+def build_wheel(folder, *_):
+    return wheel(folder, {str(path.relative_to("src")): path.read_text() for path in pathlib.Path("src").rglob("*.py")})
+
+def build_editable(folder, *_):
+    return wheel(folder, {"shop.pth": str(pathlib.Path("src").resolve())})
+"""
+SHOP = {
+    "pyproject.toml": '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n',
+    "backend.py": BACKEND,
+    "test_it.py": "def test(): import shop; assert shop.PRICE",
+    "src/shop/__init__.py": "PRICE = 'right'",
+}
+PRICE = "python -c 'import shop; print(shop.PRICE)'"
+
+
+def setup(*commands, manifests=("*.lock",), **options):
+    return Setup((STAMP, *commands), manifests, **options)
+
+
+def stamp(project, setup, changes=None):
+    return project.output("cat ~/stamp", project.tree(changes or {}), setup)
+
+
+@only("overlay", "copy")
+def test_setup_runs_once_for_all_runs_and_again_when_a_manifest_changes(project):
+    project.commit({"deps.lock": "1", "src/a": ""})
+    with ThreadPoolExecutor(3) as pool:
+        (first,) = set(pool.map(lambda n: stamp(project, setup(), {"src/a": str(n)}), range(3)))
+    project.commit({"src/b": ""})
+    with project.another_run():
+        assert stamp(project, setup()) == first
+        bumped = stamp(project, setup(), {"deps.lock": "2"})
+        assert stamp(project, setup(), {"deps.lock": "2", "src/a": "edit"}) == bumped != first
+        assert stamp(project, setup(), {"src/new.lock": ""}) not in (first, bumped)
+
+
+@only("overlay", "copy")
+def test_nothing_that_an_engine_does_reaches_what_checks_or_other_runs_use(project):
+    project.commit({"deps.lock": "1"})
+    install = setup("mkdir deps; echo good | tee deps/lib > ~/lib")
+    project.output("echo bad | tee deps/lib > ~/lib", setup=install)
+    assert project.output("cat deps/lib ~/lib", setup=install) == "good\ngood\n"
+    engines = stamp(project, install, {"deps.lock": "2"})
+    project.commit({"deps.lock": "2"})
+    with project.another_run():
+        assert stamp(project, install) != engines
+
+
+def test_products_are_there_but_never_snapshotted_and_tracked_files_stay_as_they_are(project):
+    project.commit({"deps.lock": "pinned", "src/a": "", "doomed": "here"})
+    script = "mkdir deps out; printf '#!/bin/sh\necho $MODE' > deps/tool; chmod +x deps/tool; : > src/version.py"
+    install = setup(script, "echo moved > deps.lock; rm doomed", path=("deps",), env=(("MODE", "test"),))
+    with project.open(setup=install) as workspace:
+        assert sh(workspace, "cat deps.lock doomed src/version.py; tool") == "pinnedheretest\n"
+        sh(workspace, "echo 1 | tee deps/more src/version.py out/mine")
+        assert [change.path for change in project.repo.changes(project.base, workspace.snapshot())] == ["out/mine"]
+
+
+@only("overlay", "copy")
+def test_a_product_can_take_a_deleted_files_place_and_a_tracked_file_a_products(project):
+    project.commit({"dist/a": "tracked", "src/b": ""})
+    install = setup("mkdir -p dist; printf built | tee dist/a src/c")
+    assert project.output("cat dist/a", project.tree({"dist/a": None}), install) == "built"
+    assert project.output("cat dist/a src/c", project.tree({"src/c": "mine"}), install) == "trackedmine"
+    link = project.repo.store(bytes(project.folder), "120000")
+    project.output("test -L src", project.tree({"src/b": None, "src": link}), install)
+    assert not (project.folder / "c").exists()
+
+
+@pytest.fixture
+def shop(project):
+    """With this interpreter, and so its pip and pytest, first on the PATH."""
+    path = f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}"  # noqa: PTH120
+    toolchains = dataclasses.replace(project.sandbox.toolchains, environ={"PATH": path})
+    project.commit(SHOP)
+    with project.another_run(dataclasses.replace(project.sandbox, toolchains=toolchains)):
+        yield project
+
+
+@only("overlay", "unsandboxed")
+def test_an_editable_install_imports_the_candidate(shop):
+    install = setup("pip install --no-index -e .")
+    first = stamp(shop, install) if shop.sandbox.isolated else None
+    broken = shop.tree({"src/shop/__init__.py": "PRICE = 0"})
+    with shop.open(broken, install) as workspace:
+        done = workspace.run(["pytest", "-q"], env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}, timeout=60)
+        assert "assert 0" in done.output and done.exit_code == 1
+        assert first in (None, sh(workspace, "cat ~/stamp"))
+
+
+@only("overlay")
+def test_a_plain_install_of_the_project_is_never_stale(shop):
+    install = setup("pip install --no-index .")
+    assert shop.output(PRICE, setup=install) == "right\n"
+    assert shop.output(PRICE, shop.tree({"src/shop/__init__.py": "PRICE = 'wrong'"}), install) == "wrong\n"
+
+
+@only("overlay")
+@pytest.mark.parametrize(
+    ("build", "sees_new_files"),
+    [
+        ("mkdir ~/out; cat src/pkg/* > ~/out/bundle", True),
+        ("cp -Rl src ~/out", True),
+        ("mv src ~/out", True),
+        ("mkdir ~/out; git archive HEAD src | tar -xC ~/out", True),
+        ("mkdir ~/out; cp src/pkg/a ~/out/renamed", False),
+    ],
+)
+def test_what_setup_built_from_source_is_built_again_when_that_source_changes(project, build, sees_new_files):
+    project.commit({"src/pkg/a": "old", "docs/a": ""})
+    built, install = "find ~/out -type f | sort | xargs cat", setup(build)
+    assert project.output(built, setup=install) == "old"
+    assert project.output(built, project.tree({"src/pkg/a": "new"}), install) == "new"
+    assert project.output(built, project.tree({"src/pkg/b": "+"}), install) == "old" + "+" * sees_new_files
+
+
+@only("overlay")
+def test_a_build_is_reused_when_only_files_that_it_never_read_change(project):
+    project.commit({"src/a": "code", "docs/a": "1"})
+    install = setup("git status; git describe --always --dirty; cp -R src ~/out")
+    assert stamp(project, install) == stamp(project, install, {"docs/a": "2", "docs/b": ""})
+
+
+@only("overlay")
+def test_a_new_install_starts_with_the_bases_downloads_and_never_an_engines(project):
+    project.commit({"deps.lock": "base"})
+    install = setup("mkdir -p $PIP_CACHE_DIR; touch $PIP_CACHE_DIR/$(cat deps.lock); ls $PIP_CACHE_DIR > ~/had")
+    had = [project.output("cat ~/had", project.tree({"deps.lock": lock}), install) for lock in ("base", "x", "y")]
+    assert had == ["base\n", "base\nx\n", "base\ny\n"]
+
+
+@only("overlay", "unsandboxed")
+def test_a_failure_names_the_command_and_is_not_remembered(project):
+    project.commit({"a": ""})
+    outputs = set()
+    for _ in range(2):
+        with pytest.raises(SetupFailed, match=r"`cat ~/stamp; exit 3` exited with 3") as failure:
+            stamp(project, setup("cat ~/stamp; exit 3", "echo never"))
+        outputs.add(failure.value.output)
+    assert len(outputs) == 2 and "never" not in outputs.pop()
+    with pytest.raises(SetupFailed, match=r"did not finish in 0\.2 seconds"):
+        stamp(project, setup("sleep 600", timeout=0.2))
+
+
+@only("overlay")
+def test_the_environments_key_follows_the_dependencies(project):
+    tree, bumped = project.commit({"deps.lock": "1"}), project.tree({"deps.lock": "2"})
+    key = project.workshop.environment
+    assert len({key(tree, None), key(tree, setup()), key(bumped, setup()), key(tree, setup("more"))}) == 4
+    with project.another_run():
+        assert project.workshop.environment(tree, setup()) == key(tree, setup())
