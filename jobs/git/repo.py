@@ -132,7 +132,7 @@ class Repo:
     def changes(self, old: str, new: str) -> list[Change]:
         if old == new:
             return []
-        fields = os.fsdecode(self.git("diff-tree", "-rz", "--no-renames", self.tree(old), self.tree(new))).split("\0")
+        fields = os.fsdecode(self.git("diff-tree", "-r", "-z", "--no-renames", self.tree(old), self.tree(new))).split("\0")
         changes = []
         for head, path in zip(fields[:-1:2], fields[1::2], strict=True):
             old_mode, new_mode, old_oid, new_oid, _ = head[1:].split()
