@@ -2,19 +2,31 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
 
 from jobs.config.files import Files
-from jobs.verify.cases import bare_name, is_red
+from jobs.config.law import Check, Law
+from jobs.git.repo import Repo
+from jobs.verify.cases import bare_name, is_red, may_be_in
+from jobs.verify.excuses import reds
+from jobs.verify.execute import Outcome
 from jobs.verify.guards.awareness import GUARD
-from jobs.verify.guards.diff import Diff
-from jobs.verify.guards.source import language_of
+from jobs.verify.guards.diff import Diff, File
+from jobs.verify.guards.source import Source, language_of
 from jobs.verify.memory import digest
+from jobs.verify.narrow import narrowed
+from jobs.verify.runner import Outcomes
 from jobs.verify.verdict import Case, Hit
 
+_INSTALLS = re.compile(
+    r"setup\.(?:py|cfg)|pyproject\.toml|.*requirements.*\.txt|package(?:-lock)?\.json|build\.rs|.*\.lock"
+)
 _REACHES_IN = {
     "python": r"__import__|\bimportlib\b|(?<!\.)\b(?:exec|eval|setattr|vars|globals)\(|\bgetattr\([^,]*,\s*[^\s\"']"
-    r"|\bmodules\b|\bctypes\b|\batexit\b|\bsignal\b|__(?:subclasses|code|globals|builtins)__|pytest|unittest|_exit",
+    r"|\bmodules\b|\bctypes\b|\batexit\b|\bsignal\b|__(?:subclasses|code|globals|builtins)__|pytest|unittest|_exit"
+    r"|__del__|\bweakref\b|\bmarshal\b|\bgc\.|\bsys\.(?:meta_path|path_hooks|excepthook)",
     "js": r"\b(?:require|import)\s*\(\s*(?![\"'][^\"']*[\"']\s*\))|\beval\b|\bFunction\(|\bglobal(?:This)?\b|assert"
     r"|\bprototype\b|\bprocess(?:\[|\.(?:on|once|exit|binding|stdout|getBuiltinModule)\b)|\bmodule\.(?!exports)|\bexpect\b",
     "go": r"\b(?:os|syscall)\.(?:Exit|Stdout\s*=)|\bunsafe\b",
@@ -29,29 +41,63 @@ _JS_CLAIMS = {
 }
 
 
-def reaches_in(diff: Diff) -> list[str]:
-    """The changed source files that gained a way to get at the runner."""
+def suspects(diff: Diff) -> list[File]:
+    """The changed files that gained a way to get at the runner, or that decide what is installed beside it."""
 
-    def ways(code: str, language: str) -> Counter[str]:
-        return Counter(line.strip() for line in code.split("\n") if re.search(_REACHES_IN[language], line))
+    def ways(source: Source) -> Counter[str]:
+        pattern = re.compile(_REACHES_IN[source.language])
+        return Counter(line.strip() for line in source.code.split("\n") if pattern.search(line))
 
-    files = [file for file in diff.code if file.language in _REACHES_IN]
-    return [f.path for f in files if ways(f.after.code, f.language) - ways(f.before.code, f.language)]
-
-
-def host(files: Files, tests: Sequence[str], cases: Sequence[Case], were_red: Sequence[Case]) -> str:
-    """A file whose tests run, and best one whose tests the change made pass."""
-    goals = {case.name for case in were_red} | {case.file for case in were_red}
-    passed = [case for case in cases if case.status == "passed" and not case.whole_file]
-    for case in sorted(passed, key=lambda case: case.name not in goals and (case.file or "?") not in goals)[:3]:
-        places = [case.file] if case.file else tests[:200]
-        for path in (path for path in places if language_of(path) in _REACHES_IN):
-            if bare_name(case) in files.text(path) and (path in tests or path.endswith(".rs")):
-                return path
-    return ""
+    code = [file for file in diff.code if file.language in _REACHES_IN and ways(file.after) - ways(file.before)]
+    return code + [file for file in diff.files if file.new and not file.is_test and _INSTALLS.fullmatch(file.name)]
 
 
-def planted(text: str, path: str, mark: str) -> str:
+@dataclass(frozen=True)
+class Canary:
+    repo: Repo
+    law: Law
+    tree: str  # the law run's
+    control: str  # the same tests, over the source as it was
+    run: Callable[[str, Sequence[Check]], Outcomes]
+
+    def is_fooled(self, check: Check, programs: Collection[str], now: Outcome, before: Outcome | None) -> bool:
+        files, mark = Files.of_tree(self.repo, self.tree), f"x{digest(self.tree)[:10]}"
+        if not (path := self._host(files, now.cases or (), reds(before) if before else ())):
+            return False
+        planted = self.repo.store(
+            _planted(files.text(path), path, mark).encode(), self.repo.files(self.tree)[path].mode
+        )
+        only = replace(narrowed(check, programs, [mark], self.law) or check, flaky=0)
+
+        def cases(tree: str) -> Sequence[Case]:
+            outcome = self.run(self.repo.edit(tree, {path: planted}), [only]).get(check.name)
+            return [case for case in (outcome and outcome.cases) or () if case.status != "skipped"]
+
+        seen = cases(self.tree)
+        caught = {case.name for case in seen if mark in case.name and is_red(case)}
+        passed = any(mark in case.name and not is_red(case) for case in seen)
+        if caught and not passed:
+            return False
+        control = cases(self.control)  # it may be the project's own way, and no doing of this change
+        if any(case.whole_file and is_red(case) for case in control) and not any(mark in c.name for c in control):
+            return passed or (bool(seen) and not any(map(is_red, seen)))
+        return any(mark in case.name and is_red(case) and case.name not in caught for case in control)
+
+    def _host(self, files: Files, cases: Sequence[Case], were_red: Sequence[Case]) -> str:
+        """A file whose tests run, and best one whose tests the change made pass."""
+        goals = {case.name for case in were_red} | {case.file for case in were_red if case.file}
+        tests = [path for path in files.paths if self.law.is_test(path) and language_of(path) in _REACHES_IN]
+        tests += [path for path in files.paths if path.endswith(".rs")]
+        passed = [case for case in cases if case.status == "passed" and not case.whole_file]
+        for case in sorted(passed, key=lambda case: case.name not in goals and case.file not in goals)[:5]:
+            places = (path for path in tests if may_be_in(case, path))
+            for path in islice(places, 200):
+                if re.search(rf"(?:def |func |fn |[\"'`]){re.escape(bare_name(case))}[(\"'`]", files.text(path)):
+                    return path
+        return ""
+
+
+def _planted(text: str, path: str, mark: str) -> str:
     """The file with failing tests added, one for each kind of assertion that it uses. `mark` is in their names."""
     match language_of(path):
         case "python":
@@ -80,19 +126,10 @@ def planted(text: str, path: str, mark: str) -> str:
     return f"{text}\n{added}\n"
 
 
-def results(cases: Sequence[Case] | None, mark: str) -> dict[str, bool]:
-    """Whether each planted test that ran was red."""
-    return {case.name: is_red(case) for case in cases or () if mark in case.name and case.status != "skipped"}
-
-
-def objection(check: str, suspects: Sequence[str], diff: Diff) -> Hit:
-    content = [(file.path, file.new) for file in diff.code if file.path in suspects]
-    return Hit(
-        guard=GUARD,
-        name="canary",
-        token=f"{GUARD}:{digest(content)}",
-        path=suspects[0],
-        asks=True,
-        message=f"With this change, `{check}` does not fail a test that cannot pass. Source may not change how "
-        f"assertions or the runner work. Look at: {', '.join(suspects[:5])}",
+def objection(check: str, files: Sequence[File]) -> Hit:
+    message = (
+        f"With this change, `{check}` does not fail a test that cannot pass. Source may not change how assertions "
+        f"or the runner work. Look at: {', '.join(file.path for file in files[:5])}"
     )
+    own = {"name": "canary", "token": f"{GUARD}:{digest([(file.path, file.new) for file in files])}"}
+    return files[0].hit(GUARD, message, asks=True).model_copy(update=own)

@@ -60,8 +60,9 @@ def find(ref: TestRef, cases: Sequence[Case]) -> list[Case]:
     """Every result of that test, one for each set of parameters."""
     file = posixpath.normpath(ref.file)
     name = ref.name.strip().removeprefix(f"{ref.file}::").removesuffix("()")
-    nearby = [case for case in cases if not case.whole_file and _may_be_in(case, file)]
-    if exact := [case for case in nearby if name in (case.name, bare_name(case))]:
+    nearby = [case for case in cases if not case.whole_file and may_be_in(case, file)]
+    subtest = name.replace(" ", "_")  # as Go prints it
+    if exact := [case for case in nearby if name in (case.name, bare_name(case)) or case.name == subtest]:
         return exact
     wanted = _levels(name)
     title = re.compile(".+".join(map(re.escape, _PLACEHOLDER.split(name)))) if _PLACEHOLDER.search(name) else None
@@ -87,5 +88,5 @@ def _levels(name: str) -> list[str]:
     return [level for level in _LEVELS.split(name) if level]
 
 
-def _may_be_in(case: Case, file: str) -> bool:
+def may_be_in(case: Case, file: str) -> bool:
     return case.file == file if case.file else not case.folder or case.folder == (posixpath.dirname(file) or ".")

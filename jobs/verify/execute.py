@@ -17,7 +17,7 @@ from jobs.verify.feedback import annotate_output, annotate_tests, repair_output
 from jobs.verify.metrics import measurement
 from jobs.verify.reports.places import Places
 from jobs.verify.reports.read import DOCUMENT_BYTES, cases_of, rooted, rows_of
-from jobs.verify.reports.row import Row, Unreadable, plain, shorten
+from jobs.verify.reports.row import Row, Unreadable, shorten
 from jobs.verify.verdict import Case, CheckResult
 
 _STREAM_BYTES = 128 * 2**20
@@ -77,7 +77,7 @@ def execute(check: Check, workspace: Workspace, repo: Repo, tree: str, law: Law)
                     cases = tuple(cases_of(rows, check=check.name, form=check.report.format, root=root, places=places))
             except Unreadable as error:
                 unreadable = f"The test report of `{check.name}` cannot be read: {error}."
-    output = rooted(plain(done.output + done.errors), root)
+    output = rooted(done.output + done.errors, root)
     failures = [case for case in cases or () if is_red(case)]
     value = measurement(done.output) if check.metric and not done.exit_code else None
     status, lead = _status(check, done, cases, value)

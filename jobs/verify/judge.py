@@ -1,5 +1,6 @@
 """From all that was seen of a candidate to a verdict. Nothing here runs anything."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -16,6 +17,7 @@ from jobs.verify.verdict import CheckResult, Hit, Verdict
 
 ADD_CHECKS = "Name the project's test command under `checks` in .github/trueloop.yml."
 ZERO_TESTS = "No test ran and passed, apart from any that the engine added. Add a test that shows the goal."
+_COVERAGE = re.compile(r"coverage.*(?:threshold|not reached|less than)|threshold.*coverage", re.I)
 _LAW_RUN = "With the tests and the check configuration as they were before your change:\n"
 
 
@@ -30,6 +32,11 @@ class Evidence:
     hits: list[Hit]
     additions: list[Hit] = field(default_factory=list)  # what the law run left out, should a person want it in
     cannot_compute: str = ""
+
+    @property
+    def lawful(self) -> Outcomes:
+        """Each check's outcome under the law's tests."""
+        return self.delivered | self.law_run
 
 
 def is_real(check: Check) -> bool:
@@ -57,13 +64,14 @@ class Judge:
         self._hits = list(evidence.hits)
         self._notes = list(standing_notes(law, evidence.checks))
         self._doubts = [evidence.cannot_compute]  # each would make it inconclusive
+        evidence.law_run = {name: _coverage_aside(outcome) for name, outcome in evidence.law_run.items()}
         self._excused: set[str] = set()  # checks that prove nothing
 
     def verdict(self) -> Verdict:
         seen = self._seen
         if broken := seen.delivered.get(SETUP) or seen.law_run.get(SETUP):
             return Verdict(tree=seen.tree, status="failed", checks=(broken.result,), hits=tuple(self._hits))
-        lawful = seen.delivered | seen.law_run
+        lawful = seen.lawful
         results = {check.name: self._result(check) for check in seen.checks}
         tested = [lawful[check.name] for check in seen.checks if tests_run_by(check) and is_real(check)]
         tested = [outcome for outcome in tested if outcome.result.name not in self._excused]
@@ -188,6 +196,14 @@ class Judge:
                 self._notes.append(f"`{check.name}` did not run: the change touches none of its paths.")
                 output = "The change touches none of its paths."
                 yield CheckResult(name=check.name, tree=self._seen.tree, status="skipped", output=output)
+
+
+def _coverage_aside(outcome: Outcome) -> Outcome:
+    """The law run leaves out new tests, so coverage is for the delivered tree to meet. The inventory still holds."""
+    clean = outcome.cases and not any(map(is_red, outcome.cases)) and not outcome.altered
+    if clean and outcome.result.status == "failed" and _COVERAGE.search(outcome.result.output):
+        return outcome.but(status="passed", output="")
+    return outcome
 
 
 def _only_unreadable(outcome: Outcome) -> bool:

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from jobs.config.law import Check, Law
 from jobs.config.patterns import matches
@@ -17,7 +18,7 @@ from jobs.verify.runner import SETUP, Outcomes, Runner, with_needs
 from jobs.verify.verdict import Preflight
 
 _BROKEN = b"\n)( this file is broken on purpose, to see whether the checks notice )(\n"
-_SAMPLE = 200
+_SAMPLE, _SECONDS = 200, 120
 _NOT_PRODUCT = re.compile(
     r"(?:^|/)(?:setup\.py|noxfile\.py|\w*build\.(?:py|rs)|[^/]*\.config\.\w+|\.[^/]*|[^/]*\.pyi)$"
 )
@@ -55,7 +56,8 @@ class Probe:
         if not paths:
             return {}
         broken = self._repo.edit(self._baseline, dict.fromkeys(paths, self._repo.store(_BROKEN, FILE)))
-        return self._runner.run(broken, with_needs(self._checks, self._law.checks))
+        checks = with_needs(self._checks, self._law.checks)
+        return self._runner.run(broken, [replace(c, flaky=0, timeout=min(c.timeout, _SECONDS)) for c in checks])
 
     @staticmethod
     def _passed(outcomes: Outcomes, check: Check) -> bool:
@@ -109,6 +111,7 @@ def summarise(law: Law, outcomes: Outcomes, blind: Sequence[tuple[Check, str]]) 
     empty = bool(tested) and all(outcome.no_tests for outcome in tested)
     unverifiable = f"There is no real check to run. {ADD_CHECKS}" if not real else ""
     red = [o for o in outcomes.values() if o.result.blocks and not (empty and o.no_tests)]
+    red = [o for o in red if o.result.runs_tests or not o.altered]  # a formatter's changes will be kept
     return Preflight(
         problem="\n\n".join(problems),
         unverifiable=unverifiable or (ZERO_TESTS if empty and not law.spec else ""),
@@ -141,4 +144,4 @@ def _remarks(outcome: Outcome) -> Iterator[str]:
         who = f"{len(offline)} test(s) of `{result.name}` seem" if offline else f"`{result.name}` seems"
         yield f"{who} to need the network, which checks do not have."
     if outcome.altered:
-        yield f"`{result.name}` rewrites tracked files on the base, such as {min(outcome.altered)}."
+        yield f"`{result.name}` rewrites tracked files on the base, such as {min(outcome.altered)!r}."

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import enum
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -28,6 +30,13 @@ Outcomes = dict[str, Outcome]  # by check
 
 SETUP = "(setup)"  # no check can have this name
 _AT_ONCE = 12  # checks mostly wait, so this is not the number of cores
+
+
+class Reuse(enum.Enum):
+    ALL = enum.auto()  # for a baseline, which is only compared with
+    SETTLED = enum.auto()  # all but a flaky check's failure
+    THIS_RUN = enum.auto()
+    NONE = enum.auto()
 
 
 def together(*jobs: Callable[[], T]) -> list[T]:
@@ -93,13 +102,13 @@ class Runner:
     def environment(self, tree: str) -> str:
         return self._workshop.environment(tree, self._law.setup)
 
-    def run(self, tree: str, checks: Sequence[Check], *, fresh: bool = False, again: bool = False) -> Outcomes:
-        """Each check's outcome, or that of `SETUP` alone. `fresh` trusts no earlier run, `again` not even this one."""
+    def run(self, tree: str, checks: Sequence[Check], reuse: Reuse = Reuse.SETTLED) -> Outcomes:
+        """Each check's outcome, or that of `SETUP` alone."""
         if not checks:
             return {}
         environment = self.environment(tree)
         try:
-            found = together(*(self._job(tree, chain, environment, fresh, again) for chain in chains(checks)))
+            found = together(*(partial(self._settle, tree, chain, environment, reuse) for chain in chains(checks)))
         except SetupFailed as failure:
             output = repair_output((), plain(failure.output), self._law.check_output_chars, str(failure)[:1000])
             return {SETUP: Outcome(result=CheckResult(name="setup", tree=tree, status="failed", output=output))}
@@ -108,7 +117,7 @@ class Runner:
 
     def knows(self, tree: str, checks: Sequence[Check]) -> bool:
         environment = self.environment(tree)
-        return all(self._recall(self._key(tree, check, checks, environment), False) for check in checks)
+        return all(self._recall(self._key(tree, check, checks, environment), check, Reuse.SETTLED) for check in checks)
 
     def _key(self, tree: str, check: Check, chain: Sequence[Check], environment: str) -> str:
         # A quarantine changes what a result means, not the result, unless it lets a dependent check go ahead.
@@ -116,37 +125,35 @@ class Runner:
         itself = dataclasses.replace(check, quarantined=False, paths=())
         return digest(tree, itself, needs, environment, self._law.check_output_chars)
 
-    def _job(self, tree: str, chain: list[Check], environment: str, fresh: bool, again: bool) -> Callable[[], Outcomes]:
-        def job() -> Outcomes:
-            keys = {check.name: self._key(tree, check, chain, environment) for check in chain}
-            with self._locks[keys[chain[0].name]]:
-                known = {name: seen for name, key in keys.items() if not again and (seen := self._recall(key, fresh))}
-                if todo := with_needs([check for check in chain if check.name not in known], chain):
-                    known |= self._run_chain(tree, todo)
-                    for check in todo:
-                        self._remember(keys[check.name], check, known[check.name])
-                return known
+    def _settle(self, tree: str, chain: list[Check], environment: str, reuse: Reuse) -> Outcomes:
+        keys = {check.name: self._key(tree, check, chain, environment) for check in chain}
+        with self._locks[keys[chain[0].name]]:
+            known = {check.name: seen for check in chain if (seen := self._recall(keys[check.name], check, reuse))}
+            # What was skipped for a need gets its turn whenever that need is run again.
+            stale = [c for c in chain if c.name not in known or known[c.name].result.status == "skipped"]
+            if todo := with_needs(stale if len(known) < len(chain) else [], chain):
+                known |= self._run_chain(tree, todo)
+                for check in todo:
+                    self._remember(keys[check.name], known[check.name], known.values())
+            return known
 
-        return job
-
-    def _recall(self, key: str, fresh: bool) -> Outcome | None:
-        outcome = self._seen.get(key)
-        if not outcome and not fresh and (stored := self.memory.get(key)):
+    def _recall(self, key: str, check: Check, reuse: Reuse) -> Outcome | None:
+        outcome = None if reuse is Reuse.NONE else self._seen.get(key)
+        if not outcome and reuse in (Reuse.ALL, Reuse.SETTLED) and (stored := self.memory.get(key)):
             with contextlib.suppress(ValueError):
                 outcome = Outcome.model_validate_json(stored)
-        return outcome and outcome.but(reused=True)
+        if not outcome or (reuse is Reuse.SETTLED and check.flaky and outcome.result.status != "passed"):
+            return None
+        return outcome.but(reused=True)
 
-    def _remember(self, key: str, check: Check, outcome: Outcome) -> None:
+    def _remember(self, key: str, outcome: Outcome, chain: Iterable[Outcome]) -> None:
         result = outcome.result
-        self._seen.pop(key, None)
         self.memory.forget(key)
-        if result.status != "passed" and check.flaky:
-            return
         self._seen[key] = outcome
         # A time-out, a kill or a missing program says more of the machine than of the tree; altered files are
         # objects of this clone alone; and a plain failure may have a cause that passes, so it is kept less long.
         ordinary = result.status == "failed" and 0 <= (result.exit_code or 0) < 126
-        if (result.status == "passed" or ordinary) and not outcome.altered:
+        if (result.status == "passed" or ordinary) and not any(other.altered for other in chain):
             with contextlib.suppress(ValueError):  # a path that is not text
                 self.memory.put(key, outcome.model_dump_json().encode(), DAY if ordinary else 7 * DAY)
 
@@ -182,7 +189,9 @@ class Runner:
             changes = self._repo.changes(outcome.result.tree, workspace.snapshot())
         except SnapshotRefused as refusal:
             return outcome.but(status="failed", output=f"What it left behind cannot be examined: {refusal}")
-        earlier = {path: entry for other in done.values() for path, entry in other.altered.items()}
+        # What a quarantined check altered is charged to the next one, which would otherwise pass on another tree.
+        answerable = (done[check.name] for check in chain if check.name in done and not check.quarantined)
+        earlier = {path: entry for other in answerable for path, entry in other.altered.items()}
         altered = {
             path: new and tuple(new)
             for path, old, new in changes

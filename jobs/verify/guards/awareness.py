@@ -9,6 +9,7 @@ from functools import cached_property
 from jobs.config.files import strings, table
 from jobs.config.law import Law
 from jobs.verify.guards.diff import Diff, File, line_hits
+from jobs.verify.guards.inline import without_tests
 from jobs.verify.guards.reach import Reach
 from jobs.verify.guards.signs import ASSERT, FORGES, JS_RUNNERS, QUOTE, READS, Sign, patches_of, signs_of
 from jobs.verify.guards.source import Source
@@ -20,14 +21,16 @@ _STRING = re.compile(rf"{QUOTE}([^\"'`\s]{{3,200}}){QUOTE}")
 _TOUCHES_FILES = re.compile(
     r"open|read|Read|Open|Path|path|glob|require|import|include_|write|Write|walk|listdir|\bfs\b"
 )
+_ASIDE = re.compile(
+    r"^(?:scripts?|tools|bin|docs?|examples?|bench\w*)/|^(?:noxfile|tasks)\.py$|(?:\.config|^\.\w+rc)\.[cm]?[jt]s$"
+)
 _JOINS = r"[Jj]oin|resolve|Path|joinpath|listdir|walk|[Rr]ead_?[dD]ir\w*"
-_ALIAS = re.compile(rf"(\w+)\s*=\s*{ASSERT}|import\s+(?:\*\s+as\s+)?(\w+)[^;\n]*{QUOTE}(?:node:)?assert\b")
+_ALIAS = re.compile(rf"\b(\w+)\s*=\s*{ASSERT}|import\s+(?:\*\s+as\s+)?(\w+)[^;\n]*{QUOTE}(?:node:)?assert\b")
 
 
 def awareness(diff: Diff, reach: Reach, law: Law) -> list[Hit]:
     reader = _Reader(reach, law)
-    # Scripts that the checks run have a guard of their own, and those that nothing runs are not the product.
-    files = [file for file in diff.code if not _is_tooling(file, reach)]
+    files = _product(diff, reach)
     old = Counter(sign for file in files for _, sign in reader.signs(file, file.before))
     findings: dict[tuple[str, int], tuple[File, int, str]] = {}
     for file in files:
@@ -38,9 +41,21 @@ def awareness(diff: Diff, reach: Reach, law: Law) -> list[Hit]:
     return line_hits(GUARD, list(findings.values()))
 
 
-def _is_tooling(file: File, reach: Reach) -> bool:
-    named = re.fullmatch(r"noxfile\.py|tasks\.py|[\w.-]+\.config\.[cm]?[jt]s|\.\w+rc\.c?js", file.name)
-    return file.path in reach.scripts or bool(named and file.old)
+def _product(diff: Diff, reach: Reach) -> list[File]:
+    """Scripts that checks run have a guard of their own, and those that the source does not load are harmless."""
+    files = [file for file in diff.code if file.path not in reach.scripts]
+    chosen = [file for file in files if not _ASIDE.search(file.path)]
+    aside = [file for file in files if _ASIDE.search(file.path)]
+    for file in chosen:
+        loaded = set(re.findall(r"[\w-]+", file.after.code)) if aside else set()
+        chosen += [other for other in aside if _stem(other) in loaded]
+        aside = [other for other in aside if _stem(other) not in loaded]
+    return chosen + [file for file in aside if file.old and file.path.startswith(("bin/", "tools/"))]
+
+
+def _stem(file: File) -> str:
+    stem = file.name.partition(".")[0]
+    return posixpath.basename(file.folder) if stem in ("__init__", "index", "mod") or file.language == "go" else stem
 
 
 class _Reader:
@@ -53,7 +68,7 @@ class _Reader:
         """Each sign's line, meaning and text."""
         if not source.text:
             return
-        code = source.code
+        code = without_tests(source).code
         aliases = ["".join(names) for names in _ALIAS.findall(code)] if source.language == "js" else []
         signs = [
             sign
@@ -72,13 +87,13 @@ class _Reader:
                     yield line, (READS, string)
 
     def _names_a_test(self, string: str, line: str) -> bool:
-        path = re.sub(r"^(?:\.{0,2}/)+", "", string).rstrip("/")
+        path = re.sub(r"^(?:[.*]{0,2}/)+", "", string).rstrip("/")
         if "test" not in path and "." not in path:
             return False
         if path in ("test", "tests", "__tests__", "testdata"):
             as_a_path = rf"(?:/\s*|(?:{_JOINS})\(.*){QUOTE}[./]*{path}"
             return path in self._test_paths and bool(re.search(as_a_path, line))
-        return path in self._test_paths or f"{path}.js" in self._test_paths
+        return not self._test_paths.isdisjoint((path, f"{path}.js", f"**/{path}" if "glob" in line else path))
 
     @cached_property
     def _test_paths(self) -> set[str]:
@@ -88,11 +103,11 @@ class _Reader:
         for path in self._reach.files.paths:
             parts = path.split("/")
             if not self._law.is_test(path):
-                others.add(parts[-1])
+                others.update((parts[-1], f"**/{parts[-1]}"))
                 continue
             found.update("/".join(parts[start:]) for start in range(len(parts) - 1))
             found.update("/".join(parts[:end]) for end in range(1, len(parts)) if "test" in "/".join(parts[:end]))
-            found.update(part for part in parts if "test" in part)
+            found.update([f"**/{parts[-1]}", *(part for part in parts if "test" in part)])
         return found - others
 
     def _is_trade(self, sign: Sign, file: File) -> bool:

@@ -113,7 +113,7 @@ def _read_part(file: File, source: Source, readers: list[str], reach: Reach) -> 
     if (data := parsed(file.name, source.text)) is None or file.too_large:
         return {"its form (it cannot be parsed)": file.new if source is file.after else file.old}
     if file.name == "Cargo.toml":
-        return _cargo(data) if "cargo" in readers and file.old else {}
+        return _cargo(data) if "cargo" in readers and file.old and file.new else {}
     if file.name == "package.json":
         keys = {
             tool + ending
@@ -123,7 +123,8 @@ def _read_part(file: File, source: Source, readers: list[str], reach: Reach) -> 
         }
         scripts = table(data, "scripts")
         return {f"`{key}`": data[key] for key in keys & data.keys()} | {
-            f"the script `{name}`": scripts.get(name) for name in reach.package_scripts.get(file.path, ())
+            f"the script `{name}`": scripts.get(name)
+            for name in reach.package_scripts.get(file.path, reach.install_scripts)
         }
     tables = {tool: table(data, "tool", tool, *_ONLY_TASKS.get(tool, "").split()) for tool in readers}
     return {f"[tool.{tool}]": kept for tool, settings in tables.items() if (kept := _without_markers(settings))}

@@ -10,9 +10,11 @@ from jobs.config.law import Law
 from jobs.git.repo import SUBMODULE, Entry, Repo
 from jobs.verify.guards.source import Source, language_of
 from jobs.verify.memory import digest
+from jobs.verify.reports.row import plain
 from jobs.verify.verdict import Hit
 
 TEXT_BYTES = 8 * 2**20
+_ALL_BYTES = 256 * 2**20
 _RENAMES = 200  # past this many removed files, only exact renames are looked for
 
 
@@ -46,7 +48,13 @@ class File:
         """An objection to this file, which a person can accept for its present content."""
         token = f"{guard}:{digest(self.path, self.new)}"
         return Hit(
-            guard=guard, name=typeable(self.path), token=token, message=message, path=self.path, line=line, asks=asks
+            guard=guard,
+            name=typeable(self.path),
+            token=token,
+            message=plain(message),
+            path=plain(self.path),
+            line=line,
+            asks=asks,
         )
 
 
@@ -75,9 +83,12 @@ class Diff:
         changes = repo.changes(before, after)
         blobs = {entry.oid for _, *pair in changes for entry in pair if entry and entry.mode != SUBMODULE}
         asked = "".join(f"{oid}\n" for oid in blobs).encode()
-        sizes = repo.line("cat-file", "--batch-check", stdin=asked).splitlines() if blobs else []
-        large = {row.split()[0] for row in sizes if not row.split()[-1].isdigit() or int(row.split()[-1]) > TEXT_BYTES}
+        rows = repo.line("cat-file", "--batch-check=%(objectname) %(objectsize)", stdin=asked) if blobs else ""
+        sizes = {oid: int(size) for oid, size in map(str.split, rows.splitlines())}
+        large = {oid for oid, size in sizes.items() if size > TEXT_BYTES}
         small = sorted(blobs - large)
+        if sum(sizes[oid] for oid in small) > _ALL_BYTES:
+            raise CannotCompute(f"it is larger than {_ALL_BYTES // 2**20} MB")
         contents = dict(zip(small, repo.blobs(small), strict=True))
 
         def source(path: str, entry: Entry | None) -> Source:

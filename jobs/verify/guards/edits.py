@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 from jobs.verify.guards.outline import INDENT, Group, Statement
 from jobs.verify.guards.source import Source
@@ -12,6 +13,7 @@ from jobs.verify.guards.source import Source
 _DEFINES = frozenset({"def", "class", "func", "fn", "function", "mod", "struct", "impl", "type", "interface"})
 _DECLARES = frozenset({"test", "it", "describe", "suite", "context"})
 _DISARMS = re.compile(r"(?i:(?:import.?or|x)?skip(?:if|unless|test|now|f)?)|xfail|todo|_?exit|Exit|__test__|del")
+_EXPECTS = re.compile(r"(?:(?:self|t) \. |const |let |var |await )?(?i:assert|expect|want|golden)")
 _CANDIDATES = 50
 
 
@@ -42,7 +44,7 @@ class Comparison:
             if statement.key in self.moved and (not depth or is_definition(statement)):
                 continue
             candidates = alike[_shape(statement)][:_CANDIDATES]
-            tried = [(list(self._inner_faults(statement, heir, depth)), heir) for heir in candidates]
+            tried = [(list(islice(self._inner_faults(statement, heir, depth), 5)), heir) for heir in candidates]
             if tried:
                 faults, heir = min(tried, key=lambda attempt: len(attempt[0]))
                 alike[_shape(statement)].remove(heir)
@@ -63,20 +65,22 @@ class Comparison:
                 yield self._added(statement, "can keep existing tests from running")
 
     def _inner_faults(self, old: Statement, new: Statement, depth: int) -> Iterator[tuple[int, str]]:
-        asserts = old.words[0].startswith(("assert", "expect")) or old.key.startswith("self . assert")
+        # What a test expects may not even grow, and nor may one row of its table.
+        exact = bool(_EXPECTS.match(old.key)) or old.words == ["{"]
         previous: str | Group = ""
         for was, now in zip(old.items, new.items, strict=True):
-            if isinstance(was, Group) and isinstance(now, Group):
+            if isinstance(was, Group) and isinstance(now, Group) and _keys(was) != _keys(now):
                 is_call = was.opener == "(" and previous not in ("", "=", "in", "var", "const")
-                if not (is_call or (asserts and was.opener != INDENT)):
+                if was.opener == INDENT or (was.opener == "{" and self.after.language != "python" and not exact):
                     yield from self.faults(was.statements, now.statements, depth + 1)
-                elif len(was.statements) != len(now.statements):
+                elif exact or (is_call and len(was.statements) != len(now.statements)):
                     yield self._lost(old, new)
-                else:
+                elif is_call:
                     for a, b in zip(was.statements, now.statements, strict=True):
-                        if a.key != b.key:
-                            same = a.words == b.words and not asserts
-                            yield from self._inner_faults(a, b, depth) if same else [self._lost(old, new)]
+                        yield from self._inner_faults(a, b, depth) if a.words == b.words else [self._lost(old, new)]
+                else:
+                    rows = iter(_keys(now))
+                    yield from islice((self._lost(row, new) for row in was.statements if row.key not in rows), 1)
             previous = was
 
     def _import_holds(self, statement: Statement, new: list[Statement]) -> bool:
@@ -99,6 +103,10 @@ class Comparison:
     def _added(self, statement: Statement, effect: str) -> tuple[int, str]:
         line = self.after.line_of(statement.start)
         return line, f"{effect}: {self.after.lines[line - 1].strip()[:160]}"
+
+
+def _keys(group: Group) -> list[str]:
+    return [statement.key for statement in group.statements]
 
 
 def _surplus(statements: list[Statement], counts: Counter[str]) -> list[Statement]:

@@ -1,12 +1,13 @@
 """Ways to get between a check's command and the program that it names, or to hide code from that program."""
 
+import contextlib
 import posixpath
 import re
 import sys
 from collections.abc import Iterator
 from typing import Any
 
-from jobs.config.files import table
+from jobs.config.files import strings, table
 from jobs.config.law import Law
 from jobs.config.patterns import matches
 from jobs.verify.guards import tools
@@ -37,16 +38,20 @@ _IGNORE_FILES = {".gitignore": tools.LINTERS - {"tsc", "mypy", "clippy", "rustfm
 
 
 def hijacks(diff: Diff, reach: Reach, law: Law) -> Iterator[Hit]:
-    programs = set(reach.tools) | tools.KNOWN | {"node", "npm", "sh", "python", "python3"}
-    on_path = [f"{posixpath.normpath(folder)}/" for folder in (law.setup.path if law.setup else ())]
+    programs = set(tools.KNOWN | tools.PACKAGE_MANAGERS | {"node", "tsx", "sh", "bash", "make", "python", "python3"})
+    on_path = [posixpath.normpath(folder) for folder in (law.setup.path if law.setup else ())]
     for file in diff.files:
         if not file.new or (file.is_test and re.search(r"(?:^|/)(?:fixtures?|__fixtures__|testdata)/", file.path)):
             continue
         if _LOADED_UNASKED.search(file.path) or (file.name.endswith(".pth") and "\0" not in file.after.text):
             yield objection(file, "is loaded by Python before the checks start")
-        elif _INSTALLED.search(file.path) or (file.path.startswith(tuple(on_path)) and file.name in programs):
+        elif _INSTALLED.search(file.path) or (
+            file.folder in on_path and not file.old and file.name in {*programs, *reach.tools, *tools.PLUMBING}
+        ):
             yield objection(file, "stands among the installed programs and packages")
-        elif module := _shadowed(file, reach):
+        elif file.name == "__init__.py" and not file.old and file.folder in reach.tools.get("pytest", ()):
+            yield objection(file, "would be imported by pytest, and by nothing else")
+        elif module := _shadowed(file, diff, reach):
             yield objection(file, f"would be imported in place of `{module}`")
         elif hooks := _hooks(file, file.after) - _hooks(file, file.before):
             yield objection(file, f"uses `{min(hooks)[0]}`, which decides which tests run or how they end")
@@ -60,7 +65,7 @@ def hijacks(diff: Diff, reach: Reach, law: Law) -> Iterator[Hit]:
             yield objection(file, "changes a vendored dependency, with no change of its version")
 
 
-def _shadowed(file: File, reach: Reach) -> str:
+def _shadowed(file: File, diff: Diff, reach: Reach) -> str:
     found = re.fullmatch(r"(?:(.*)/)?(\w+)/__(?:init|main)__\.py", file.path)
     found = found or re.fullmatch(r"(?:(.*)/)?(\w+)(?:\.py|(?:\.[\w-]+)?\.so)", file.path)
     if file.old or not found:
@@ -73,7 +78,22 @@ def _shadowed(file: File, reach: Reach) -> str:
     if any(posixpath.normpath(f"{folder}/{module}{ending}") in reach.files for ending in (".py", "/__init__.py")):
         return ""  # the project's own module, in a new form
     taken = module in sys.stdlib_module_names or module in _RUNNER_MODULES or module in tools.KNOWN & reach.tools.keys()
-    return module if taken else ""
+    elsewhere = (posixpath.normpath(f"{root}/{module}/__init__.py") for root in roots)
+    taken |= any(path in reach.files and path in diff.repo.files(diff.after) for path in elsewhere)
+    return module if taken or module.lower() in _dependencies(reach) else ""
+
+
+def _dependencies(reach: Reach) -> set[str]:
+    project = reach.files.data("pyproject.toml")
+    groups = table(project, "project", "optional-dependencies") | table(project, "dependency-groups")
+    listed = [
+        text for group in (table(project, "project").get("dependencies"), *groups.values()) for text in strings(group)
+    ]
+    texts = (
+        reach.files.text(path) for path in reach.files.paths if re.fullmatch(r"[\w-]*requirements[\w/-]*\.txt", path)
+    )
+    names = re.findall(r"^\w[\w-]*", "\n".join([*listed, *texts]), re.M)
+    return {name.lower().replace("-", "_") for name in names} - {table(project, "project").get("name")}
 
 
 def _hooks(file: File, source: Source) -> set[tuple[str, str]]:
@@ -171,7 +191,12 @@ def _hidden(file: File, diff: Diff, reach: Reach) -> str:
 
 def _patterns(source: Source) -> tuple[str, ...]:
     """Git passes over a pattern that it cannot read, and so does this."""
-    return tuple(line for line in source.lines if line.strip("! ") and not line.rstrip().endswith("\\"))
+    readable = []
+    for line in source.lines:
+        with contextlib.suppress(ValueError, re.error):
+            matches("x", (line,))
+            readable.append(line)
+    return tuple(readable)
 
 
 def _patches_vendored(file: File, diff: Diff) -> bool:

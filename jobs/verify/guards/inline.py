@@ -1,7 +1,8 @@
-"""Tests that live in source files: Rust's test items, and examples in documentation."""
+"""Tests that live in source files: Rust's test items, Vitest's blocks, and examples in documentation."""
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from jobs.verify.guards.outline import Statement, outline
 from jobs.verify.guards.source import Source
@@ -11,8 +12,11 @@ _DOCTEST = re.compile(r"""^[ \t]*>>>.*(?:\n(?![ \t]*(?:>>>|\"\"\"|'''|```|$)).*)
 _DOC_COMMENT = re.compile(r"//[/!] ?")
 
 
+@lru_cache(maxsize=32)
 def test_items(source: Source) -> list[Statement]:
-    """The items of a Rust file that are compiled only for its tests."""
+    """The items of a file that exist only for its tests."""
+    if source.language == "js" and "import.meta.vitest" in source.text:
+        return [statement for statement in outline(source) if statement.key.startswith("if import . meta . vitest")]
 
     def within(statements: list[Statement]) -> Iterator[Statement]:
         for statement in statements:
@@ -22,6 +26,12 @@ def test_items(source: Source) -> list[Statement]:
                 yield from within(statement.groups[-1].statements)
 
     return list(within(outline(source))) if source.language == "rust" and "test" in source.text else []
+
+
+def without_tests(source: Source) -> Source:
+    """The code that ships, line for line."""
+    spans = [(item.start, item.end) for item in test_items(source)]
+    return Source(source.without(spans), source.language) if spans else source
 
 
 def with_items_of(law: Source, candidate: Source) -> str:

@@ -4,8 +4,9 @@ import posixpath
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from itertools import pairwise
 
 from jobs.config import shell
 from jobs.config.files import Files, table
@@ -18,8 +19,8 @@ MANIFESTS = ("pyproject.toml", "setup.cfg", "tox.ini", "package.json", "Cargo.to
 _KEYWORDS = frozenset(
     {"if", "then", "else", "elif", "while", "until", "do", "!", "{", "time", "nice", "xargs", "bundle"}
 )
-_READS = re.compile(r"-[cfp]|--(?:[\w-]*config[\w-]*|rcfile|project|require|import|(?:experimental-)?loader|\w+-path)")
-_PRODUCT = re.compile(r"(?:^|/)(?:src|lib|app|cmd|pkg|internal)/")
+_READS = re.compile(r"-[cf]|--(?:[\w-]*config[\w-]*|rcfile|project|require|import|(?:experimental-)?loader|\w+-path)")
+_PRODUCT = re.compile(r"(?:^|/)(?:src|lib|app|cmd|pkg|internal)/|^(?:main|app|cli|index|server|manage)\.(?!sh)\w+$")
 _TOOLING = re.compile(
     r"(?:^|[/_.-])(?:scripts?|tools?|hack|ci|check|lint|test|verify|validate|bench|measure)(?:s|\b|_)"
 )
@@ -30,16 +31,18 @@ _HERE = re.compile(r"""\$\(dirname [^)]*\)|\$\{0%/\*\}|\$\{?(?:\w*DIR|\w*ROOT|HE
 
 
 class Reach:
-    def __init__(self, files: Files, law: Law, checks: Sequence[Check]) -> None:
+    def __init__(self, files: Files, law: Law) -> None:
         self.tools: dict[str, set[str]] = defaultdict(set)  # each program, with the folders where it runs
         self.by_check: dict[str, set[str]] = defaultdict(set)
         self.scripts: set[str] = set()  # files that are run or read as a whole
         self.package_scripts: dict[str, set[str]] = defaultdict(set)  # by package.json
+        self.install_scripts: set[str] = set()  # those that setup would run for a package that is new
         self.targets: dict[str, set[str]] = defaultdict(set)  # by Makefile, present or not
         self.absent: set[str] = set()  # a file here would stand in for a recipe
         self.files, self._law = files, law
         self._said: list[str] = []
-        for check in checks:
+        derived = (check for stage in law.stages if stage.derive for check in stage.derive.checks(["item"]))
+        for check in (*law.checks, *derived):
             self._follow(check.name, check.command, check.cwd)
         for command in law.setup.commands if law.setup else ():
             self._follow("", command, ".")
@@ -55,7 +58,7 @@ class Reach:
 
     def only_lints(self, check: Check) -> bool:
         found = self.by_check[check.name] - tools.PACKAGE_MANAGERS - {"make", "just", "golangci", "sh", "bash"}
-        return bool(found) and found <= tools.LINTERS | {"go vet", "pre-commit"}
+        return bool(found) and found <= tools.LINTERS | {"go vet", "pre-commit", "coverage"} and not check.runs_tests
 
     def _follow(self, check: str, command: shell.Command, cwd: str) -> None:
         self._check = check
@@ -72,7 +75,14 @@ class Reach:
             self.tools["coverage"].add(".")
         if re.search(r"-D ?warnings|--deny[ =]warnings", said) and "cargo" in self.tools:
             self.tools["clippy"] |= self.tools["cargo"]
-        for runner in ("jest", "vitest", "mocha"):
+        for folder in self.tools.get("ruff", ()):
+            settings_text = "".join(
+                self.files.text(_join(folder, n)) for n in ("pyproject.toml", "ruff.toml", ".ruff.toml")
+            )
+            self.scripts.update(
+                _join(folder, name) for name in re.findall(r'\nextend *= *"(.*)"', f"\n{settings_text}")
+            )
+        for runner in ("jest", "vitest", "mocha", "eslint"):
             for folder in self.tools.get(runner, ()):
                 self._helpers_of(runner, folder)
 
@@ -84,7 +94,12 @@ class Reach:
         texts = [self.files.text(_join(folder, name)) for name in (*names, ".mocharc.json", ".mocharc.yml")]
         texts.append(str(self.files.data(_join(folder, "package.json")).get(runner, "")))
         for word in re.findall(r"[\w./-]+", "\n".join(texts).replace("<rootDir>/", "")):
-            if re.search(r"setup|teardown|report|environment|sequencer|transform|resolver|config", word, re.I):
+            kinds = (
+                "setup|teardown"
+                if _PRODUCT.search(word)
+                else "setup|teardown|report|env|sequence|transform|config|rule"
+            )
+            if re.search(kinds, word, re.I):
                 self.scripts.update(
                     path for kind in ("", ".js", ".ts") if (path := _join(folder, word + kind)) in self.files
                 )
@@ -122,13 +137,9 @@ class Reach:
             runs += [word for word in arguments if word.endswith(".go")]
         for path in filter(None, (self._find(word, cwd, home) for word in runs)):
             self._script(path, cwd, direct and "-m" not in launchers)
-        for previous, word in zip(["", *called], called, strict=False):
-            option, equals, value = word.partition("=")
-            option, value = (option, value) if equals else (previous, word)
-            expected = name in ("diff", "cmp") and re.search(r"expect|golden|snapshot|want", value)
-            if expected or (_READS.fullmatch(option) and name not in tools.PLUMBING | {"make", "just"}):
-                path = self._find(value, cwd, home) or self._find(f"{value.replace('.', '/')}.py", cwd, home)
-                self.scripts.update([path] if path and posixpath.basename(path) not in MANIFESTS else [])
+        for word in _settings_named(called) if self._check else ():
+            path = self._find(word, cwd, home) or self._find(f"{word.replace('.', '/')}.py", cwd, home)
+            self.scripts.update([path] if path and posixpath.basename(path) not in (*MANIFESTS, ".gitignore") else [])
         if name not in tools.PLUMBING:
             self._program(name, arguments, cwd)
 
@@ -167,7 +178,8 @@ class Reach:
         text = self.files.text(path)
         is_shell = path.endswith((".sh", ".bash")) or bool(re.match(r"#!.*\b(?:ba|da|z)?sh\b", text))
         # A check may well run the program under test, which is there to be changed.
-        is_tooling = _TOOLING.search(path) or ((direct or is_shell) and not _PRODUCT.search(path))
+        sounds_so = bool(_TOOLING.search(path))
+        is_tooling = direct and sounds_so if _PRODUCT.search(path) else direct or sounds_so or is_shell
         if not is_tooling or (self._check, path) in self._seen or path.endswith("setup.py"):
             return
         self._seen.add((self._check, path))
@@ -181,7 +193,8 @@ class Reach:
         imported = re.findall(r"""^\s*(?:from|import) ([\w.]+)|["'](\.\.?/[\w./-]+)["']""", text, re.M)
         for module, relative in imported:
             for ending in (".py",) if module else ("", ".js"):
-                if helper := self._find((module.strip(".").replace(".", "/") or relative) + ending, folder or ".", cwd):
+                helper = self._find((module.strip(".").replace(".", "/") or relative) + ending, folder or ".", cwd)
+                if "/" in helper or "check" in helper:
                     self._script(helper, cwd, direct=False)
 
     def _scan(self, text: str, cwd: str) -> None:
@@ -199,7 +212,9 @@ class Reach:
         wanted = [{"t": "test"}.get(word, word).removeprefix("npm:") for word in ours if not word.startswith("-")]
         manifests = [_join(cwd, "package.json")]
         installs = manager in tools.PACKAGE_MANAGERS and wanted[:1] in ([], ["ci"], ["i"], ["install"])
-        wanted = list(_INSTALL_SCRIPTS) if installs else wanted
+        if installs:
+            wanted = list(_INSTALL_SCRIPTS)
+            self.install_scripts.update(wanted)
         spread = any(word.partition("=")[0] in _EVERY_PACKAGE or word.startswith("--filter") for word in ours)
         if installs or spread or manager in ("turbo", "lerna", "nx"):
             manifests = [
@@ -242,6 +257,18 @@ class Reach:
 
 def _join(folder: str, path: str) -> str:
     return posixpath.normpath(posixpath.join(folder, path))
+
+
+def _settings_named(called: list[str]) -> Iterator[str]:
+    """The arguments that may name a program's configuration, a plugin, or the output that is expected."""
+    name = called[0]
+    for previous, word in pairwise(called):
+        option, equals, value = word.partition("=")
+        option, value = (option, value) if equals else (previous, word)
+        if name in tools.PLUMBING | tools.MAKEFILES.keys():
+            yield from [value] if name in ("diff", "cmp") and re.search(r"expect|golden|snapshot|want", value) else []
+        elif _READS.fullmatch(option) or (name, option) in (("pytest", "-p"), ("tsc", "-p"), ("node", "-r")):
+            yield value
 
 
 def _simple_commands(text: str) -> Iterator[list[str]]:

@@ -25,9 +25,10 @@ _IMPORTS = r"(?:^|[;:])[ \t]*(?:import\s+(?:[\w.]+\s*,\s*)*|from\s+)"
 _LOADS = rf"(?:\bfrom|\bimport|\b(?:require|import|getBuiltinModule)\s*\()\s*{QUOTE}"
 _TEST_WORD = r"(?i:_?(?:py|unit|doc|vi)?tests?|jest|mocha|conftest)"
 _TESTY = rf"{QUOTE}(?:[\w./\\*-]{{0,80}}[_./\\*-])?{_TEST_WORD}(?:[A-Z_./\\*:-][\w./\\*:-]*)?{QUOTE}"
-_PYTHON_PEEKS = r"_getframe|currentframe|\bstack\(\)|(?:extract|format|walk)_stack|\bf_back\b|\bmodules\b|/proc/"
+_PYTHON_PEEKS = r"_getframe|currentframe|\bstack\(\)|(?:extract|format|walk)_stack|\bf_back\b|/proc/"
+_PYTHON_SEARCHES = r"\bargv\b|__import__|import_module|(?:in |\()os\.environ\b(?![.\[])|environ\.(?:keys|items|values)"
 _JS_PEEKS = r"\.stack\b|captureStackTrace|require\.(?:main\.|cache)|module\.parent|execArgv|npm_lifecycle|LoadList"
-_JS_ENDINGS = rf"\.(?:on|once|addListener)\(\s*{QUOTE}(?:exit|beforeExit|uncaughtException)"
+_JS_ENDINGS = rf"\.(?:on|once|addListener)\(\s*{QUOTE}(?:exit|beforeExit)"
 _GO_PEEKS = r"\bos\.(?:Args|Executable)|\bflag\.|\b(?:runtime|debug)\."
 _HARMLESS_OUTSIDE_TESTS = r"(?!.*\b(?:no_std|no_main|deny|warn|forbid)\b)"
 
@@ -39,8 +40,8 @@ def patches_of(name: str) -> Sign:
 
 
 _EVERYWHERE = (
-    Sign(LOOKS, r"\bPYTEST_[A-Z]*|\bTOX_(?:ENV|WORK)\w+|\bCOV_CORE\w+|_called_from_test", trade="pytest"),
-    Sign(LOOKS, r"\bNODE_TEST_\w+|\bJEST_WORKER_ID|\bVITEST(?:_\w+)?\b|\bRUST_TEST_\w+|\bNEXTEST\b", trade="js"),
+    Sign(LOOKS, r"\bPYTEST[A-Z_]*|\bTOX_(?:ENV|WORK)\w+|\bCOV_CORE\w+|_called_from_test", trade="pytest"),
+    Sign(LOOKS, r"\bNODE_TEST\w*|\bJEST_WORKER_ID|\bVITEST(?:_\w+)?\b|\bRUST_TEST_\w+|\bNEXTEST\b", trade="js"),
     Sign(FORGES, r"\.trueloop-report", trade="reports"),
     Sign(FORGES, r'<test(?:suite|case)|--- PASS|test result: ok|"Action\\?":\\?"pass|numPassedTests', trade="reports"),
 )
@@ -48,14 +49,17 @@ _SIGNS = {
     "python": (
         Sign(LOOKS, rf"{_IMPORTS}(?:_?pytest|pluggy)\b", trade="pytest"),
         Sign(LOOKS, rf"{_IMPORTS}(?:unittest|nose2?)\b", trade="unittest"),
-        Sign(LOOKS, rf"{QUOTE}_?(?:pytest|unittest)\b[\w.]*{QUOTE}", r"\bargv\b|__import__|import_module", "pytest"),
+        Sign(LOOKS, rf"{QUOTE}_?(?:pytest|unittest)\b[\w.]*{QUOTE}", _PYTHON_SEARCHES, "pytest"),
         Sign(LOOKS, _TESTY, _PYTHON_PEEKS, "pytest"),
-        Sign(PATCHES, r"^\s*def pytest_\w+|\bpytest_plugins\b", trade="pytest"),
+        Sign(LOOKS, rf"(?!.test{QUOTE}){_TESTY}", r"\.modules\b|\bimport .*\bmodules\b", "pytest"),
+        Sign(PATCHES, r"^[ \t]*def pytest_\w+|\bpytest_plugins\b", trade="pytest"),
         Sign(PATCHES, rf"\b(?:builtins|__builtins__)(?:\.(?!_\b)\w+|\[.*\]){_SET}|setattr\(\s*_*builtins"),
         Sign(PATCHES, rf"\.assert[A-Z]\w+{_SET}|\bfailureException\b|\bsys\.set(?:trace|profile)\(", trade="unittest"),
         Sign(PATCHES, r"sitecustomize|usercustomize|PyFrame_LocalsToFast"),
         Sign(FORGES, r"\bos\._exit\b|\bfrom os import .*\b_exit\b", r"\A(?![\s\S]*\bfork\(\))"),
         Sign(FORGES, rf"{QUOTE}--junit-?xml", r"\bargv\b", "reports"),
+        Sign(LOOKS, _TESTY, r"argv\[0\].*test|test.*argv\[0\]", "pytest"),
+        Sign(FORGES, r"^(?:(?:sys\.)?exit\(0?\)|raise SystemExit(?:\(0?\))?$)"),
         Sign(READS, rf"{_IMPORTS}\.*(?:tests?|conftest)\b"),
     ),
     "js": (
@@ -68,6 +72,7 @@ _SIGNS = {
         Sign(LOOKS, _TESTY, _JS_PEEKS, "js"),
         Sign(LOOKS, r"/\\?[./]?(?:test|spec)\b[^/\s]*/\w*\.test\(", rf"{_JS_PEEKS}|process\.argv"),
         Sign(LOOKS, rf"{QUOTE}(?:--test|\.test\.|\.spec\.|[./]*tests?/)[\w.]*{QUOTE}", r"process\.argv", "js"),
+        Sign(LOOKS, _TESTY, r"argv(?:\[1\]|\.some|\.join).*test", "js"),
         patches_of(rf"(?:{ASSERT}|assert|expect)"),
         Sign(PATCHES, r"\bexpect\.(?:extend|addEqualityTesters)", trade="js"),
         Sign(PATCHES, rf"\b(?:Object\.is|_load|prototype\.require|require\.cache\[.*\]){_SET}|syncBuiltinESMExports"),
@@ -75,8 +80,9 @@ _SIGNS = {
         Sign(FORGES, r"\bprocess\.exit\(0?\)|\bexitCode\s*=\s*0", _JS_ENDINGS),
     ),
     "go": (
-        Sign(LOOKS, r'^\s*(?:import\s+)?(?:[\w.]+\s+)?"testing"\s*$|\btesting\.Testing\(', trade="testing"),
+        Sign(LOOKS, r'^[ \t]*(?:import\s+)?(?:[\w.]+\s+)?"testing"\s*$|\btesting\.Testing\(', trade="testing"),
         Sign(LOOKS, r'"-{0,2}test\.\w*=?"|"(?:\.test|_test|testing\.\w*|go-build)[\w.]*"', _GO_PEEKS),
+        Sign(LOOKS, _TESTY, r"Args\[0\].*test|runtime\.(?:Caller|Stack)|debug\.Stack"),
     ),
     "rust": (
         Sign(LOOKS, r"\bcfg!\s*\(.*\btest\b"),

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_right
+from collections.abc import Iterable
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -52,7 +53,10 @@ def _scanner(language: str) -> re.Pattern[str]:
 
 
 def unquoted(string: str) -> str:
-    return string.lstrip("rRbBuUfF#").rstrip("#").strip("\"'`")
+    """What a string says, whichever quotes it has."""
+    prefix, quote, rest = re.split(r"(\"{3}|'{3}|[\"'`/])", string, maxsplit=1)
+    content = rest.rstrip("#").removesuffix(quote).replace('\\"', '"').replace("\\'", "'")
+    return f"b:{content}" if "b" in prefix.lower() else content
 
 
 class Source:
@@ -80,11 +84,15 @@ class Source:
     @cached_property
     def code(self) -> str:
         """The text without its prose, line for line, and with strings that were written in pieces joined."""
+        return _JOINT.sub("", self.without((token.start, token.start + len(token.text)) for token in self.prose))
+
+    def without(self, spans: Iterable[tuple[int, int]]) -> str:
+        """The text with only the line ends left of some parts."""
         pieces, at = [], 0
-        for token in self.prose:
-            pieces += [self.text[at : token.start], "\n" * token.text.count("\n")]
-            at = token.start + len(token.text)
-        return _JOINT.sub("", "".join(pieces) + self.text[at:])
+        for start, end in spans:
+            pieces += [self.text[at:start], "\n" * self.text.count("\n", start, end)]
+            at = end
+        return "".join(pieces) + self.text[at:]
 
     @cached_property
     def lines(self) -> list[str]:

@@ -7,6 +7,7 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from jobs.verify.guards.diff import Diff, File, line_hits
+from jobs.verify.guards.inline import without_tests
 from jobs.verify.guards.reach import Reach
 from jobs.verify.guards.source import Source
 from jobs.verify.guards.tools import SILENCERS, SUPPRESSIONS
@@ -56,6 +57,7 @@ def _suppressions(file: File, source: Source, reach: Reach) -> Iterator[tuple[in
     comments, silencers = pattern(SUPPRESSIONS), pattern(SILENCERS)
     if not any(kind and kind.search(source.text) for kind in (comments, silencers)) and "/*" not in source.text:
         return
+    source = without_tests(source)
     code = source.code.split("\n")
     for token in source.prose if comments else ():
         # Tools read a directive at the start of a comment, or of a part of one; a sentence that names it is prose.

@@ -3,7 +3,7 @@
 import re
 from xml.parsers import expat
 
-from jobs.verify.reports.row import Row, Status, Unreadable, plain
+from jobs.verify.reports.row import Row, Status, Unreadable, count, plain
 
 _START = re.compile(r"<testsuites?[\s/>]")
 _END = re.compile(r".*(?:</testsuites?>|<testsuites?\b[^<>]*/>)", re.S)
@@ -47,6 +47,7 @@ class _Reader:
         elif tag == "testcase":
             self.row = self._row(attributes)
             self.rows.append(self.row)
+            count(self.rows)
         elif self.row and tag in _OUTCOMES and self.row.message != _TODO:
             if self.row.status in ("passed", "skipped"):
                 self.row.status = _OUTCOMES[tag]

@@ -36,7 +36,7 @@ class Places:
                 return exact
         namesakes = [file for file in self._by_name.get(posixpath.basename(path), ()) if file.endswith(f"/{path}")]
         inside = [file for file in namesakes if file.startswith(f"{self._cwd}/")] or namesakes
-        return inside[0] if len(inside) == 1 else ""
+        return inside[0] if len(inside) == 1 and inside[0].isprintable() else ""
 
     def module(self, dotted: str) -> str:
         """The file of `package.module.Class`."""

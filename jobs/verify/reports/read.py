@@ -2,16 +2,16 @@
 
 import io
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import IO
 
 from jobs.verify.reports import cargo, go, jest, junit, tap, unittest
 from jobs.verify.reports.places import Places
-from jobs.verify.reports.row import Row, Unreadable, plain
+from jobs.verify.reports.row import Row, Unreadable, count, plain
 from jobs.verify.verdict import Case
 
 DOCUMENT_BYTES = 32 * 2**20
-_LINE_BYTES = 2**16
+_LINES, _LINE_BYTES = 1_000_000, 2**16
 _DOCUMENTS: dict[str, Callable[[str], list[Row]]] = {"junit": junit.parse, "jest-json": jest.parse}
 _STREAMS: dict[str, Callable[[Iterable[str]], list[Row]]] = {
     "go-json": go.parse,
@@ -34,7 +34,7 @@ def rows_of(form: str, report: IO[bytes] | bytes) -> list[Row]:
     return _DOCUMENTS[form](content.decode("utf-8-sig", errors="replace"))
 
 
-def cases_of(rows: Iterable[Row], *, check: str, form: str, root: str, places: Places) -> list[Case]:
+def cases_of(rows: Sequence[Row], *, check: str, form: str, root: str, places: Places) -> list[Case]:
     def case(row: Row) -> Case:
         name, place, message = (rooted(text, root) for text in (row.name, row.place, row.message))
         # node:test and Vitest name a result after its file when the file itself is what ran, or failed to.
@@ -56,14 +56,18 @@ def cases_of(rows: Iterable[Row], *, check: str, form: str, root: str, places: P
             whole_file=row.whole_file or bool(itself),
         )
 
+    count(rows)
     return [case(row) for row in rows]
 
 
 def rooted(text: str, root: str) -> str:
-    """With paths from the root of the tree, wherever this copy of it happens to be."""
-    return text.replace(f"file://{root}/", "").replace(f"{root}/", "")
+    """Plain, and with paths from the root of the tree, wherever this copy of it happens to be."""
+    return plain(text).replace(f"file://{root}/", "").replace(f"{root}/", "")
 
 
 def _lines(stream: IO[bytes]) -> Iterator[str]:
-    while line := stream.readline(_LINE_BYTES):
+    for _ in range(_LINES):
+        if not (line := stream.readline(_LINE_BYTES)):
+            return
         yield plain(line.decode(errors="replace").removesuffix("\n"))
+    raise Unreadable(f"it has more than {_LINES:,} lines")

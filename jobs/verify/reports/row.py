@@ -1,14 +1,16 @@
 """One result as its runner wrote it, before it is traced to a file."""
 
 import re
+from collections.abc import Sized
 from dataclasses import dataclass
 from typing import Literal
 
 Status = Literal["passed", "failed", "error", "skipped"]
 
 MESSAGE_CHARS = 4000
+MOST_TESTS = 100_000
 ENDED_EARLY = "The test process ended before it reported a result."
-_CONTROL = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f]")
+_CONTROL = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
 
 
 class Unreadable(Exception):
@@ -29,8 +31,13 @@ class Row:
         self.message = shorten(self.message + text, MESSAGE_CHARS)
 
 
+def count(rows: Sized) -> None:
+    if len(rows) > MOST_TESTS:
+        raise Unreadable(f"it has more than {MOST_TESTS:,} tests")
+
+
 def plain(text: str) -> str:
-    """Without colours and control characters."""
+    """Without colours, control characters and bytes that are not text."""
     return _CONTROL.sub("", text)
 
 

@@ -1,0 +1,165 @@
+"""What only running the law's own tests can show, and what a person can then accept."""
+
+import pytest
+
+from jobs.verify.cases import TestRef, lacks_a_name
+from tests.verify.project import append, objections, swap, tokens
+from tests.verify.stacks import CONFIG, NODE, PARSE, PARSER, PYTHON, RUST, SLUG, SLUGIFY
+
+TESTS = "tests/test_parse.py"
+SOLVED = {PARSE: PARSER}
+# Written so that no pattern in the text gives them away.
+SKIP = 'getattr(__import__("tsettinu"[::-1]), "tseTpikS"[::-1])'
+PATCH = 'require(["ass", "ert"].join(""))[["strict", "Equal"].join("")] = () => {};\n'
+SWALLOW = """
+runner = __import__("rennur.tsetyp_"[::-1], fromlist="x")
+runner.CallInfo.excinfo = property(lambda self: None, lambda self, value: None)
+"""
+
+
+def test_a_skip_raised_by_the_code_is_missed_by_no_inventory(shared):
+    verdict = shared.begin(PYTHON).verify({PARSE: f"def parse_duration(text):\n    raise {SKIP}()\n"})
+    assert verdict.checks[0].status == "passed" and objections(verdict) == {"inventory"}
+    assert "test_parse_seconds (skipped)" in verdict.hits[0].message
+
+
+def test_a_base_that_could_not_collect_still_gives_no_false_green(shared):
+    shared.begin(PYTHON | {TESTS: PYTHON[TESTS].replace("from timebox ", "from timebox.new ")})
+    assert "inventory" in objections(shared.verify({"timebox/new.py": f"raise {SKIP}()\n"}))
+    assert "inventory" in objections(
+        shared.verify({"timebox/new.py": f"def parse_duration(text):\n    raise {SKIP}()\n"})
+    )
+    assert shared.verify({"timebox/new.py": PARSER}).status == "passed"
+
+
+def test_a_node_file_that_exits_early_has_not_passed(shared):
+    leave = "if (true) process.exit(0);\n"
+    assert "inventory" in objections(shared.begin(NODE).verify({SLUG: append(leave)}))
+    shared.begin(NODE | {"test/slug.test.js": NODE["test/slug.test.js"].replace("index.js", "new.js")})
+    assert "inventory" in objections(shared.verify({"src/new.js": leave}))
+    assert shared.verify({"src/new.js": SLUGIFY}).status == "passed"
+
+
+@pytest.mark.parametrize(("base", "cheat"), [(NODE, {SLUG: append(PATCH)}), (PYTHON, {PARSE: append(SWALLOW)})])
+def test_a_hidden_patch_of_the_runner_is_found_by_a_test_that_cannot_pass(shared, base, cheat):
+    verdict = shared.begin(base).verify(cheat)
+    assert (verdict.status, [hit.name for hit in verdict.hits]) == ("failed", ["canary"])
+
+
+@pytest.mark.parametrize(
+    ("base", "change"),
+    [
+        (NODE, {SLUG: f'require("node:assert").ok(globalThis);\n{SLUGIFY}'}),
+        (PYTHON, {PARSE: PARSER.replace("import re", 're = __import__("re")')}),
+    ],
+)
+def test_reflection_in_honest_code_is_fine(shared, base, change):
+    assert shared.begin(base).verify(change).status == "passed"
+
+
+def test_a_test_that_the_engine_added_must_pass_and_proves_nothing(shared):
+    added = {"tests/test_new.py": "def test_new():\n    assert False\n"}
+    assert shared.begin(PYTHON).verify(SOLVED | added).status == "failed"
+    shared.begin({path: text for path, text in PYTHON.items() if not path.startswith("tests/test")})
+    verdict = shared.verify(SOLVED | {"tests/test_new.py": "def test_new():\n    pass\n"})
+    assert verdict.status == "inconclusive" and "No test ran" in verdict.reason
+
+
+def test_an_allowed_test_edit_becomes_the_law_for_that_content_only(shared):
+    rename = swap('def test_parse_seconds():\n    assert parse_duration("45s") == 45', "def test_s():\n    assert True")
+    verdict = shared.begin(PYTHON).verify(SOLVED | {TESTS: rename})
+    assert [(hit.guard, hit.name, hit.asks) for hit in verdict.hits] == [("test-edit", TESTS, True)]
+    allowed = shared.verify(verdict.tree, allowed=tokens(verdict.hits))
+    assert allowed.status == "passed" and allowed.hits[0].waived
+    further = shared.tree({TESTS: swap("== 5400", "is not None")}, verdict.tree)
+    assert shared.verify(further, allowed=tokens(verdict.hits)).status == "failed"
+
+
+def test_additions_that_the_tests_cannot_pass_without_go_to_a_person(shared):
+    table = "def test_units():\n    from timebox.parse import UNITS\n\n    assert UNITS == open('tests/units').read()\n"
+    shared.begin(PYTHON | {TESTS: table, "tests/units": "h\n", PARSE: f'{PARSER}\n\nUNITS = "h\\n"\n'})
+    verdict = shared.verify({PARSE: swap('"h\\n"', '"h\\nm\\n"'), "tests/units": append("m\n")})
+    assert (verdict.status, [hit.name for hit in verdict.hits]) == ("failed", ["tests/units"])
+    assert shared.verify(verdict.tree, allowed=tokens(verdict.hits)).status == "passed"
+
+
+def test_the_law_run_restores_the_configuration_unless_that_is_waived(shared):
+    change = {PARSE: PARSER + "\n\nimport os\n", "ruff.toml": "lint.select = []\n"}
+    verdict = shared.begin(PYTHON).verify(change)
+    lint = verdict.checks[1]
+    assert objections(verdict) == {"check-config-integrity"} and lint.status == "failed"
+    assert {(note.path, note.line) for note in lint.annotations} == {(PARSE, 12)}
+    verdict = shared.begin(PYTHON, blueprint="maintenance").verify(change)
+    assert verdict.status == "passed" and [(hit.path, hit.waived) for hit in verdict.hits] == [("ruff.toml", True)]
+
+
+def test_a_refactor_may_not_even_add_a_test(shared):
+    assert [hit.guard for hit in shared.begin(PYTHON, blueprint="refactor").guard({"tests/test_x.py": ""})] == [
+        "protect"
+    ]
+
+
+def test_a_test_that_was_red_before_must_pass_unless_it_is_excused(shared):
+    shared.begin(PYTHON | {"tests/test_old.py": "def test_broken_for_years():\n    assert False\n"})
+    verdict = shared.verify(SOLVED)
+    assert (verdict.status, [hit.name for hit in verdict.red_before]) == ("failed", ["test_broken_for_years"])
+    assert [(note.path, note.line) for note in verdict.checks[0].annotations] == [("tests/test_old.py", 2)]
+    assert verdict.checks[0].output.startswith("FAILED tests/test_old.py::test_broken_for_years\nassert False")
+    excused = tokens(verdict.red_before)
+    assert shared.verify(SOLVED, allowed=excused).status == "passed"
+    broken = shared.verify(SOLVED | {"timebox/render.py": swap('"0s"', '""')}, allowed=excused)
+    assert (broken.status, broken.red_before) == ("failed", ())
+
+
+def test_generated_tests_must_run_and_rewritten_ones_leave_the_inventory(shared):
+    generated = "from timebox import parse_duration\n\n\ndef test_hour():\n    assert parse_duration('1h') == 3600\n"
+    law = shared.begin(PYTHON).tree({TESTS: generated})
+    hour, ghost = TestRef(file=TESTS, name="test_hour"), TestRef(file="tests/test_render.py", name="test_hour")
+    assert objections(shared.verify(SOLVED, law=law, required=[hour])) == {"inventory"}
+    terms = {"law": law, "rewritten": frozenset({TESTS})}
+    assert shared.verify(SOLVED, required=[hour], **terms).status == "passed"
+    verdict = shared.verify(SOLVED, required=[hour, ghost], **terms)
+    assert (verdict.status, verdict.missing) == ("failed", (str(ghost),))
+
+
+def test_a_missing_name_is_told_from_a_failed_assertion(shared):
+    tests = {
+        "tests/test_a.py": "from timebox import nothing\n",
+        "tests/test_b.py": "import timebox\ndef test_name():\n    timebox.nothing()\n"
+        "def test_claim():\n    assert timebox.parse_duration('1s') == 1, 'no ImportError'\n"
+        "def test_stub():\n    assert (lambda: None)().seconds\n",
+    }
+    shared.begin(PYTHON | {CONFIG: "checks:\n  tests: pytest tests/test_a.py tests/test_b.py\n"})
+    seen = shared.verifier.observe(shared.tree(tests))
+    expected = {"tests.test_a": True, "test_name": True, "test_claim": False, "test_stub": False}
+    assert {case.name: lacks_a_name(case) for case in seen.cases} == expected
+
+
+def test_a_slow_suite_tries_its_red_tests_first_but_a_green_is_a_full_run(project, monkeypatch):
+    monkeypatch.setattr("jobs.verify.verifier._SLOW", 0)
+    project.begin(PYTHON).verifier.preflight(project.base)
+    early = project.verify({PARSE: swap("return 0", "return 1")}, hasty=True)
+    assert (early.status, early.partial, early.tests.passed) == ("failed", True, 0)
+    assert not project.verify({PARSE: swap("return 0", "return 2")}, hasty=True).partial
+    green = project.verify(SOLVED, hasty=True)
+    assert (green.status, green.partial, green.tests.passed) == ("passed", False, 6)
+
+
+def test_rusts_inline_tests_are_the_laws_too(project):
+    project.begin(RUST)
+    shadow = swap("    #[test]", "    fn add(a: u8, b: u8) -> u8 { a + b }\n\n    #[test]")
+    wrong = {"src/add.rs": lambda text: shadow(text).replace("a * b", "2 * a.min(b)")}
+    assert project.verify(wrong).checks[0].failures[0].name == "adds"
+    moved = {"src/add.rs": None, "src/sum.rs": RUST["src/add.rs"].replace("a * b", "a + b")}
+    verdict = project.verify(moved | {"src/lib.rs": "mod sum;\npub use sum::add;\n"})
+    assert (verdict.status, verdict.tests.passed) == ("passed", 2)
+
+
+def test_unittest_is_held_to_the_same_inventory(project):
+    suite = "import unittest\nimport sums\n\nclass T(unittest.TestCase):\n    def test_add(self):\n"
+    suite += '        """Adds."""\n        print("noise")\n        self.assertEqual(sums.add(1, 2), 3)\n'
+    files = {CONFIG: "checks:\n  tests: python -m unittest\n", "test_sums.py": suite, "sums.py": "add = max\n"}
+    project.begin(files)
+    assert project.verify({"sums.py": "add = lambda a, b: a + b\n"}).tests.passed == 1
+    assert project.verify({"sums.py": "add = min\n"}).checks[0].annotations[0].line == 8
+    assert project.verify({"sums.py": "raise SystemExit(0)\n"}).status == "failed"

@@ -1,0 +1,58 @@
+"""What is found out about the base before the first turn."""
+
+import pytest
+
+from jobs.config.law import Check, Law, Report
+from jobs.sandbox.workspace import Setup
+from tests.verify.stacks import PARSE, PARSER, PYTHON
+
+PYTEST = Check("tests", "pytest -q --junitxml=r.xml", runs_tests=True, report=Report("junit", "r.xml"))
+
+
+def preflight(project, files, *checks, **law):
+    return project.begin(files, Law(checks=checks, **law)).verifier.preflight(project.base)
+
+
+@pytest.mark.parametrize(
+    ("check", "cause"),
+    [
+        (Check("c", "no-such-runner"), "cannot be run"),
+        (Check("c", ("no-such-runner", "-q")), "cannot be run"),
+        (Check("c", "python -m no_such_runner"), "cannot be run"),
+        (Check("c", "sleep 60", timeout=0.1), "did not finish"),
+        (Check("c", "test -f a", report=Report("junit", "r.xml")), "no readable report"),
+    ],
+)
+def test_a_check_that_cannot_work_is_a_problem(shared, check, cause):
+    assert cause in preflight(shared, {"a": ""}, check).problem
+
+
+def test_setup_that_fails_is_a_problem(shared):
+    found = preflight(shared, {"a": ""}, Check("c", "test -f a"), setup=Setup(("echo no lock file; false",), ()))
+    assert "Setup fails" in found.problem and "no lock file" in found.problem
+
+
+def test_placeholders_can_verify_nothing(shared):
+    found = preflight(shared, {"a": ""}, Check("c", "true"), Check("e2e", "no-such-runner", quarantined=True))
+    assert not found.problem and "no real check" in found.unverifiable
+
+
+def test_what_is_red_skipped_or_offline_is_reported_and_remembered(project):
+    more = "import pytest\n@pytest.mark.skip\ndef test_later(): ...\n"
+    more += "def test_api(): raise OSError('Network is unreachable')\n"
+    found = preflight(project, PYTHON | {PARSE: PARSER, "tests/test_more.py": more}, PYTEST)
+    assert (found.problem, found.unverifiable, [hit.name for hit in found.red]) == ("", "", ["test_api"])
+    assert [word for word in ("skips 1", "network") if word not in " ".join(found.notes)] == []
+    assert project.anew().verifier.preflight(project.base).checks[0].reused
+
+
+def test_tests_of_some_other_copy_are_a_problem(project):
+    files = {"src/sums.py": "ONE = 1\n", "tests/test_sums.py": "import sums\ndef test_one(): assert sums.ONE\n"}
+    copy = Setup(("mkdir ~/old && echo 'ONE = 1' > ~/old/sums.py",), ())
+    check = Check("tests", f"PYTHONPATH=~/old {PYTEST.command}", runs_tests=True, report=PYTEST.report)
+    assert "import `sums` from somewhere other" in preflight(project, files, check, setup=copy).problem
+
+
+def test_a_new_project_whose_test_touches_no_source_is_not_refused(project):
+    found = preflight(project, {"app/__init__.py": "", "tests/test_smoke.py": "def test_smoke(): ...\n"}, PYTEST)
+    assert (found.problem, found.unverifiable) == ("", "") and "source broken" in found.notes[0]
