@@ -1,9 +1,12 @@
 """The operator's choices for doing the work. A repository can change none of them."""
 
 from pathlib import Path
+from typing import Any, Self
 
-from pydantic import Field
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import Field, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
+
+from jobs.errors import Trouble
 
 
 class Settings(BaseSettings):
@@ -31,3 +34,14 @@ class Settings(BaseSettings):
     registry_networks: str = Field("", description="Private networks in which those hosts may be, as `10.1.0.0/16`.")
     ca_bundle: Path | None = Field(None, description="A PEM file of more certificate authorities for setup to trust.")
     setup_env: dict[str, str] = Field({}, description='Variables for setup, as JSON: `{"PIP_INDEX_URL": "..."}`.')
+
+    @classmethod
+    def load(cls, **given: Any) -> Self:
+        """Raises Trouble for a value that will not do."""
+        try:
+            return cls(**given)
+        except ValidationError as invalid:
+            faults = (f"TRUELOOP_{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in invalid.errors())
+            raise Trouble("\n".join(faults)) from None
+        except SettingsError as error:
+            raise Trouble(f"A setting cannot be read: {error}") from None

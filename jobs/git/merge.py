@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 
 from jobs.git.repo import EXECUTABLE, FILE, Entry, Repo
 
-# What to do where both sides changed the same lines: leave conflict markers, take theirs, or keep both.
-Tactic = Literal["mark", "theirs", "union"]
+# What to do where both sides changed the same lines: leave conflict markers, take one side, or keep both.
+Tactic = Literal["mark", "ours", "theirs", "union"]
 
 
 class Merged(NamedTuple):
@@ -48,4 +48,6 @@ def _merge_file(
         if 0 <= done.returncode < 128:  # the number of conflicts; anything else means binary files
             mode = their.mode if old and our.mode == old.mode else our.mode
             return repo.store(done.stdout, mode), done.returncode == 0
-    return (their, True) if tactic == "theirs" else (their or our, False)
+    if tactic in ("ours", "theirs"):
+        return our if tactic == "ours" else their, True
+    return their or our, False

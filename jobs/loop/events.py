@@ -157,9 +157,11 @@ class Rejected(Happening):
 
 
 class Interrupted(Happening):
-    """A turn that ended early. It still cost money, and an implementer's work is kept."""
+    """A step that ended early. Its turn still cost money, and an implementer's work is kept."""
 
     type: Literal["interrupted"] = "interrupted"
+    reason: Reason | None = None  # why the run must end; None if the step is only to be done again
+    detail: str = ""
 
 
 class Ticked(Happening):

@@ -10,9 +10,11 @@ from jobs.loop.inputs import Start
 from jobs.loop.records import Disposition, Finding, Obligation
 from jobs.loop.scope import owe, rescope, retire
 from jobs.loop.state import Remark, State
+from jobs.loop.steps import End
 from jobs.verify.verdict import Hit
 
 MAX_DISTILLATIONS = 5
+MAX_TEST_REPAIRS = 2  # after these, a lint error that points at a test is taken to lie in the code
 
 
 def fold(run: str, events: Iterable[e.Event]) -> State:
@@ -51,6 +53,7 @@ def apply(state: State, event: e.Event) -> None:
             _sorted(state, event)
         case e.Propagated():
             _take_tests(state, event)
+            state.round.test_repairs += bool(due.test_faults)
             due.retired, due.test_faults, progress.verdict = [], (), None
             # With nothing implemented yet, verifying would only show the same red again.
             due.act |= state.trees.work == state.trees.interface and any(d.seen_red for d in event.dispositions)
@@ -65,6 +68,8 @@ def apply(state: State, event: e.Event) -> None:
             progress.findings, due.tick = event.findings, True
         case e.Rejected():
             progress.rejections.append(event)
+        case e.Interrupted():
+            due.end = End(event.reason, event.detail) if event.reason else due.end
         case e.Ticked():
             _ticked(state, event)
         case e.Sliced():
@@ -100,7 +105,7 @@ def _account(state: State, event: e.Event) -> None:
         state.claims = 0
     if turn := event.turn:
         state.turns, state.round.turns, state.usage = state.turns + 1, state.round.turns + 1, state.usage + turn.usage
-        state.attempts[turn.phase] += 1
+        state.attempts[turn.phase] += not isinstance(event, e.Interrupted)
         if not isinstance(event, e.Rejected | e.Interrupted):
             progress.rejections = [rejection for rejection in progress.rejections if rejection.phase != turn.phase]
     if event.trees:
@@ -195,7 +200,7 @@ def _verified(state: State, event: e.Verified) -> None:
     progress.verdict = progress.last_verdict = verdict
     progress.waived.update((hit.name, hit) for hit in verdict.hits if hit.waived)
     progress.caught.update(event.caught)
-    due.fresh, due.test_faults = False, event.test_faults
+    due.fresh, due.test_faults = False, event.test_faults if state.round.test_repairs < MAX_TEST_REPAIRS else ()
     if verdict.status == "failed":
         due.tick = progress.acts > state.policy.max_repairs or state.stage.verify_only or state.alone
         return
@@ -283,7 +288,7 @@ def _delivered(state: State, event: e.Delivered) -> None:
 def _ended(state: State, event: e.Ended) -> None:
     due = state.due
     state.ending, state.endings = event, state.endings + 1
-    due.stop, due.keep, due.land = None, False, due.land and event.reason == "person"
+    due.end, due.keep, due.land = None, False, due.land and event.reason == "person"
     if event.reason in ("crashes", "trouble", "person"):
         for reply in due.replies:
             state.receipts[reply.id].result = "moot"

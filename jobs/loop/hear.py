@@ -19,6 +19,7 @@ from jobs.loop.questions import spell_out
 from jobs.loop.records import Settlement, Trees
 from jobs.loop.scope import retire
 from jobs.loop.state import Due, Progress, Receipt, Round, State
+from jobs.loop.steps import End
 
 MAX_CI_REPAIRS = 2
 
@@ -39,7 +40,7 @@ def _heed(state: State, said: Input, receipt: Receipt) -> bool:
         case Stop():
             if state.outcome not in (None, "waiting"):
                 return False
-            state.due.stop = said.why or (f"asked by {said.by}" if said.by else "")
+            state.due.end = End("person", said.why or f"{said.by or 'a person'} asked me to")
         case Start() | Command(kind="retry"):
             _retry(state)
         case Command(kind="verify"):
@@ -66,7 +67,7 @@ def _heed(state: State, said: Input, receipt: Receipt) -> bool:
             state.due.reviews.append(said)
             receipt.result = "pending"
         case Allow():
-            tokens = _tokens(state, said.name)
+            tokens = tokens_for(state, said.name)
             receipt.result = "taken" if tokens else "unknown"
             if tokens:
                 resume(state)
@@ -87,12 +88,12 @@ def _heed(state: State, said: Input, receipt: Receipt) -> bool:
 
 def halted(state: State) -> bool:
     """Whether a person stopped the run, so that only a plain order may start it again."""
-    return state.due.stop is not None or (state.ending is not None and state.ending.reason == "person")
+    return any(end and end.reason == "person" for end in (state.due.end, state.ending))
 
 
 def resume(state: State) -> None:
     """A person's input resets the caps on ticks, turns and time, and never the money."""
-    state.ending, state.due.stop, state.claims, state.round = None, None, 0, Round()
+    state.ending, state.due.end, state.claims, state.round = None, None, 0, Round()
     state.progress.acts, state.progress.rejections = 0, []
 
 
@@ -139,7 +140,7 @@ def _retry(state: State) -> None:
         _act_again(state)
     resume(state)
     progress.verdict, progress.findings, progress.warned = None, None, frozenset()
-    due.update = bool(state.base) and not state.start.subject and not state.start.assignment
+    due.update = bool(state.base_branch) and not state.start.subject and not state.start.assignment
     due.prepare = due.fresh = True
     due.tick = False
 
@@ -157,13 +158,13 @@ def _command(state: State, said: Command) -> bool:
         case "landed":
             state.landed, state.due.land = True, state.outcome == "converged"
             if state.outcome in (None, "waiting"):
-                state.due.stop = "the pull request was merged"
+                state.due.end = End("person", "the pull request was merged")
         case _:
             return False
     return True
 
 
-def _tokens(state: State, name: str) -> frozenset[str]:
+def tokens_for(state: State, name: str) -> frozenset[str]:
     wanted = name.strip().strip("`")
     if wanted == ALL_RED:
         verdict = state.progress.last_verdict

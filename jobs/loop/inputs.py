@@ -20,6 +20,7 @@ class Assignment(Record):
     parent: str
     name: str
     tree: str
+    config: str  # the tree whose configuration holds: never one that an engine could have changed
     outline: Outline
     caps: Caps
     allowed: frozenset[str] = frozenset()

@@ -19,8 +19,8 @@ PHASES = get_args(Phase)
 def route(state: State) -> Step | None:
     """None when the run has ended and nothing is due."""
     due = state.due
-    if due.stop is not None:
-        return End("person", due.stop)
+    if due.end:
+        return due.end
     if state.ending and not (due.land or due.keep or due.replies):
         return None
     if state.claims > MAX_CLAIMS:

@@ -26,6 +26,7 @@ from jobs.loop.records import (
     Tick,
     Trees,
 )
+from jobs.loop.steps import End
 from jobs.verify.verdict import Hit, Preflight, Verdict
 
 
@@ -59,6 +60,7 @@ class Round:
     ticks: list[Tick] = field(default_factory=list)
     ci_repairs: int = 0
     distillations: int = 0
+    test_repairs: int = 0
 
 
 @dataclass
@@ -69,7 +71,7 @@ class Due:
     update: bool = False
     keep: bool = False
     land: bool = False
-    stop: str | None = None  # why
+    end: End | None = None
     replies: list[Reply] = field(default_factory=list)
     reviews: list[Review] = field(default_factory=list)
     enter: Entry | None = None  # where a person has said to enter

@@ -1,0 +1,83 @@
+"""Holding propagate to its word: every obligation is accounted for, and each test does what is claimed of it."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+
+from jobs.loop.records import Disposition, Obligation
+from jobs.verify.cases import TestRef, bare_name, find, is_red, label, lacks_a_name
+from jobs.verify.verdict import Case
+
+_REFUSING_STUB = re.compile(r"NotImplementedError|not (yet )?implemented|unimplemented", re.I)
+
+
+def audit_claims(
+    claims: Sequence[Disposition],
+    owed: Mapping[str, Obligation],
+    is_test: Callable[[str], bool],
+    visible: Collection[str],
+) -> Iterator[str]:
+    """What is wrong on paper. `visible` holds the files that the implementer can already see."""
+    claimed = Counter(name for claim in claims for name in claim.obligations)
+    yield from (f"`{name}` has no disposition." for name in owed if name not in claimed)
+    yield from (f"`{name}` is not one of the obligations listed." for name in claimed if name not in owed)
+    yield from (f"`{name}` has more than one disposition." for name, times in claimed.items() if times > 1)
+    shown = {test.file for claim in claims for test in claim.tests}
+    for claim in claims:
+        names = ", ".join(f"`{name}`" for name in claim.obligations)
+        purposes = {owed[name].purpose for name in claim.obligations if name in owed}
+        if not claim.obligations:
+            yield "A disposition names no obligation."
+        elif claim.kind == "structural":
+            if not claim.reason.strip() or claim.tests or claim.held_out:
+                yield f"{names}: a structural disposition needs a reason, and has no tests."
+        elif not claim.tests and purposes != {"fresh_cases"}:
+            yield f"{names}: name the tests."
+        if not claim.held_out and ("fresh_cases" in purposes or (claim.kind == "new" and "spec" in purposes)):
+            yield f"{names}: held-out tests are needed too."
+        for test in (*claim.tests, *claim.held_out):
+            if not is_test(test.file) and claim.kind != "covered":
+                yield f"{test.file} is not a test file by this project's conventions, so it could not be protected."
+        for file in {test.file for test in claim.held_out if test.file in visible or test.file in shown}:
+            yield f"{file} is visible to the implementer. Held-out tests need a new file of their own."
+
+
+def audit_results(claim: Disposition, cases: Sequence[Case], against: str) -> Iterator[str]:
+    """What is wrong with how a disposition's tests came out."""
+    for test in (*claim.tests, *claim.held_out):
+        results = [case for case in find(test, cases) if case.status != "skipped"]
+        red = [case for case in results if is_red(case)]
+        if not results:
+            yield f"{test} did not run: it is skipped, not collected, or named differently in the runner's report."
+        elif claim.kind != "new":
+            if red:
+                yield f"{test} is said to be {claim.kind}, but fails against {against}: {_gist(red[0])}"
+        elif not red:
+            yield (
+                f"{test} already passes against {against}, so it proves nothing about the change. "
+                "Make it assert the new behaviour, or list it as preserving."
+            )
+        elif nameless := next(filter(lacks_a_name, red), None):
+            yield f"{test} fails on a missing name, not on its own assertion. Add the stub: {_gist(nameless)}"
+        elif all(_REFUSING_STUB.search(case.message.strip().partition("\n")[0]) for case in red):
+            yield f"{test} fails only because a stub raises. Stubs must do nothing, and return an empty value."
+
+
+def unclaimed_failures(claims: Sequence[Disposition], cases: Sequence[Case], before: Sequence[Case]) -> Iterator[str]:
+    """Tests that fail now, did not on the baseline, and answer to no obligation."""
+    red = [case for case in cases if is_red(case)]
+    claimed = {case for claim in claims for test in (*claim.tests, *claim.held_out) for case in find(test, red)}
+    already = {(case.suite, bare_name(case)) for case in before if is_red(case)}
+    for case in red:
+        if case not in claimed and (case.suite, bare_name(case)) not in already:
+            yield f"{label(case)} fails, and is in no disposition: {_gist(case)}"
+
+
+def failing(tests: Sequence[TestRef], cases: Sequence[Case]) -> list[TestRef]:
+    """Those that did not run and pass."""
+    return [test for test in tests if {case.status for case in find(test, cases)} - {"skipped"} != {"passed"}]
+
+
+def _gist(case: Case) -> str:
+    message = case.message.strip()
+    return message if len(message) <= 600 else f"{message[:300]} … {message[-300:]}"

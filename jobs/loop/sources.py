@@ -1,0 +1,80 @@
+"""Tracing a construct to a person's words."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from decimal import Decimal
+
+from jobs.loop.records import Question, Settlement
+
+_UNITS = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
+_WORDS = {word: value for value, word in enumerate([*_UNITS.split(), "seventeen", "eighteen", "nineteen"])}
+_TENS = {"twenty": 20, "thirty": 30, "forty": 40, "fifty": 50, "sixty": 60, "seventy": 70, "eighty": 80, "ninety": 90}
+_WORDS |= _TENS | {"a": 1, "an": 1, "once": 1, "single": 1, "twice": 2, "double": 2, "dozen": 12, "no": 0, "none": 0}
+_WORDS |= {"first": 1, "second": 2, "third": 3, "fourth": 4, "fifth": 5, "hundred": 100, "thousand": 1000}
+_NUMBER = re.compile(r"[0-9]+(?:[,_][0-9]{3}(?![0-9]))*(?:\.[0-9]+)?")
+_EXAMPLE = re.compile(r"(?im)--\s*example:.*$")
+
+
+@dataclass(frozen=True)
+class Witness:
+    """A text that can be cited."""
+
+    text: str  # a quotation must be found here
+    context: str | None = ""  # numbers may also come from here; None if only from the quotation itself
+    url: str = ""
+
+    def line_of(self, quote: str) -> int | None:
+        """Where the quotation begins, whatever its spacing, case and markup."""
+        wanted = "".join(_letters(quote))
+        lines = ["".join(_letters(line)) for line in self.text.split("\n")]
+        at = "".join(lines).find(wanted) if wanted else -1
+        if at < 0:
+            return None
+        for number, line in enumerate(lines, 1):
+            if (at := at - len(line)) < 0:
+                return number
+        return None
+
+    def numbers(self, quote: str) -> set[Decimal]:
+        return numbers_in(quote if self.context is None else f"{self.text}\n{self.context}")
+
+
+def testimony(question: Question, settlement: Settlement) -> Witness:
+    """A bare "yes" takes its numbers from the question. An answer with its own, or an option, does not."""
+    stands_alone = settlement.understood != settlement.words.strip() or _NUMBER.search(settlement.words)
+    context = question.detail if question.kind == "assumption" else ""
+    if not stands_alone:
+        context += f"\n{question.text}\n{question.recommendation}"
+    return Witness(f"{settlement.words}\n{settlement.understood}", context, settlement.url)
+
+
+def numbers_in(text: str) -> set[Decimal]:
+    found = {number(digits) for digits in _NUMBER.findall(text)}
+    found |= {Decimal(digits) for digits in re.findall(r"(?<![0-9.,])[0-9]+(?=,[0-9])|(?<=[0-9],)[0-9]+", text)}
+    found |= {number(digits) / 100 for digits in re.findall(rf"({_NUMBER.pattern})\s*(?:%|per ?cent)", text)}
+    words = re.findall(r"[a-z]+", text.lower())
+    for word, following in zip(words, [*words[1:], ""], strict=True):
+        if word in _WORDS:
+            found.add(Decimal(_WORDS[word]))
+        if word in _TENS and _WORDS.get(following, 0) in range(1, 10) and following in _UNITS.split():
+            found.add(Decimal(_TENS[word] + _WORDS[following]))
+    if re.search(r"(?i)half an? (hour|minute)", text):
+        found.add(Decimal(30))
+    return found
+
+
+def number(digits: str) -> Decimal:
+    return Decimal(re.sub("[,_]", "", digits))
+
+
+def chosen_numbers(kind: str, text: str, written: Iterable[str]) -> set[Decimal]:
+    """The numbers in a construct that someone had to choose: not the 0 and 1 of counting, nor a worked example's."""
+    stated = {number(digits) for digits in _NUMBER.findall(_EXAMPLE.sub("", text))}
+    chosen = {number(digits) for literal in written for digits in _NUMBER.findall(literal)} & stated
+    return chosen if kind == "config" else chosen - {Decimal(0), Decimal(1)}
+
+
+def _letters(text: str) -> list[str]:
+    return [char for char in unicodedata.normalize("NFKC", text).casefold() if char.isalnum() or char in "<>=!+%"]

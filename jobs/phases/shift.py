@@ -1,0 +1,94 @@
+"""One worker's time on one run: the state, and the tools with which each step works on it."""
+
+from __future__ import annotations
+
+import posixpath
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING
+
+from jobs.config.law import Law
+from jobs.config.load import load_law
+from jobs.loop.events import Played
+from jobs.loop.state import State
+from jobs.phases.site import Site
+from jobs.sandbox.open import open_sandbox
+from jobs.sandbox.workshop import Workshop
+from jobs.verify.verifier import Verifier
+
+if TYPE_CHECKING:
+    from jobs.allium import Spec
+
+_NOT_OURS = {"fixtures", "testdata", "node_modules", "vendor"}
+
+
+def is_allium(path: str) -> bool:
+    return path.endswith(".allium") and _NOT_OURS.isdisjoint(path.split("/"))
+
+
+class Shift:
+    def __init__(self, site: Site, state: State, resources: ExitStack) -> None:
+        self.site, self.state, self.repo = site, state, site.remote.repo
+        self.interrupt = threading.Event()  # ends the step in flight
+        self.played: Played | None = None  # the step's turn, even if it came to nothing
+        self.notes: list[str] = []  # likewise
+        self._resources = resources
+        self._law = lru_cache(4)(lambda tree, blueprint: load_law(self.repo, tree, blueprint))
+        self._verifier = lru_cache(1)(self._new_verifier)
+        self.spec = lru_cache(4)(self._read_spec)
+
+    @property
+    def law(self) -> Law:
+        """The configuration comes from the baseline, which no engine has touched."""
+        start = self.state.start
+        tree = self.state.base if start.subject else self.state.trees.baseline
+        law = self._law(start.assignment.config if start.assignment else tree, self.state.blueprint)
+        return replace(law, spec=True) if self.state.with_spec else law
+
+    @cached_property
+    def workshop(self) -> Workshop:
+        site = self.site
+        site.remote.fetch("refs/tags/*")
+        sandbox = site.sandbox or open_sandbox(site.settings)
+        return self._resources.enter_context(Workshop(self.repo, sandbox, site.remote.cache, self.interrupt))
+
+    @property
+    def verifier(self) -> Verifier:
+        return self._verifier(self.law, self.state.base)
+
+    @property
+    def decisions_path(self) -> str:
+        return posixpath.normpath(f"{self.law.spec_folder}/decisions.yml")
+
+    def is_spec(self, path: str) -> bool:
+        return is_allium(path) or path == self.decisions_path
+
+    def is_law(self, path: str) -> bool:
+        return self.is_spec(path) or self.law.is_test(path)
+
+    def carry(self, old: str, new: str, onto: str, which: Callable[[str], bool]) -> str:
+        """`onto`, with those of the files that changed from `old` to `new` as they are in `new`."""
+        return self.repo.edit(onto, {c.path: c.new for c in self.repo.changes(old, new) if which(c.path)})
+
+    def with_held_out(self, tree: str, held_out: str | None = None) -> str:
+        hidden = self.state.trees.held_out if held_out is None else held_out
+        return self.repo.edit(tree, self.repo.files(hidden)) if hidden else tree
+
+    def public(self, tree: str) -> str:
+        """The tree as it goes on the branch: a repository may keep its specs on a ref instead."""
+        return self.carry(tree, self.state.base, tree, self.is_spec) if self.law.specs_on_ref else tree
+
+    def _new_verifier(self, law: Law, base: str) -> Verifier:
+        return Verifier(self.repo, self.workshop, law, parent=base, cache=self.site.remote.cache)
+
+    def _read_spec(self, tree: str) -> Spec:
+        from jobs.allium import load  # a run with no spec never pays for this import
+
+        entries = {path: entry.oid for path, entry in self.repo.files(tree).items() if is_allium(path)}
+        texts = (
+            (content or b"").decode("utf-8-sig", errors="replace") for content in self.repo.blobs(entries.values())
+        )
+        return load(dict(zip(entries, texts, strict=True)))

@@ -1,0 +1,112 @@
+"""A parent's side of slices: cutting, handing out, and taking back in."""
+
+from jobs.git.merge import merge
+from jobs.ledger.ledger import read_runs
+from jobs.loop.events import Absorbed, Assigned, Event, Sliced
+from jobs.loop.fold import fold
+from jobs.loop.inputs import Assignment, Restart, Start, Stop
+from jobs.loop.records import Obligation
+from jobs.loop.slices import cut, free, narrow, pending
+from jobs.loop.state import State
+from jobs.phases.shift import Shift
+
+
+def cut_up(shift: Shift) -> list[Event]:
+    return [Sliced(slices=cut(shift.state.progress.outline))]
+
+
+def assign(shift: Shift) -> list[Event]:
+    state = shift.state
+    slices = state.progress.slices or ()
+    piece = free(state, slices)[0]
+    shares = len(pending(state, slices)) + 1  # one is kept for the integration pass
+    dollars, tokens = state.unspent
+    assignment = Assignment(
+        parent=state.run,
+        name=piece.name,
+        tree=state.trees.work,
+        config=state.trees.baseline,
+        outline=narrow(state.progress.outline, piece),
+        caps=state.caps.model_copy(update={"dollars": dollars / shares, "tokens": tokens // shares}),
+        allowed=state.allowed,
+        code_first=state.code_first,
+    )
+    restarts = sum(isinstance(receipt.input, Restart) for receipt in state.receipts.values())
+    run = f"{state.run}_{piece.name}" + f"-r{restarts}" * bool(restarts)
+    start = Start(
+        id=f"slice:{run}",
+        goal=state.goal,
+        base=state.base,
+        base_branch=state.base_branch,
+        blueprint=state.blueprint,
+        entry="propagate",
+        assignment=assignment,
+    )
+    return [Assigned(name=piece.name, run=run, start=start)]
+
+
+def collect(shift: Shift) -> list[Event]:
+    """Take in the first slice that has ended. Those that have not are started, which does no harm if they have been."""
+    children = _children(shift)
+    running = shift.state.running_slices
+    for given in running:
+        if not (given.run in children and children[given.run].ending):
+            shift.site.post.send(given.run, given.start)
+    ended = next((given for given in running if given.run in children and children[given.run].ending), None)
+    return [_absorb(shift, ended, children[ended.run])] if ended else []
+
+
+def recall(shift: Shift, running: list[Assigned]) -> None:
+    """Stop slices whose parent has stopped or started over."""
+    children = _children(shift) if running else {}
+    for given in running:
+        if not (given.run in children and children[given.run].ending):
+            shift.site.post.send(given.run, given.start, Stop(id=f"recall:{given.run}", why="its parent run stopped"))
+
+
+def _children(shift: Shift) -> dict[str, State]:
+    return {run: fold(run, events) for run, events in read_runs(shift.site.remote, f"{shift.state.run}_*").items()}
+
+
+def _absorb(shift: Shift, given: Assigned, child: State) -> Absorbed:
+    """Whatever its outcome: the parent verifies everything again, and goes on from wherever the slice got to."""
+    state, repo, ours, theirs = shift.state, shift.repo, shift.state.trees, child.trees
+    assert child.outcome
+    trees, conflicts = ours, tuple[str, ...]()
+    if child.base:
+        work = merge(repo, theirs.origin, ours.work, theirs.work, lambda p: "union" if shift.is_law(p) else "mark")
+        interface = merge(repo, theirs.origin, ours.interface, theirs.interface, lambda _: "union").tree
+        none = repo.empty_tree
+        held_out = merge(repo, none, ours.held_out or none, theirs.held_out or none, lambda _: "union").tree
+        trees = ours.but(work=work.tree, interface=interface, held_out="" if held_out == none else held_out)
+        conflicts = work.conflicts
+    slices = state.progress.slices or ()
+    parts = "; ".join(", ".join(piece.constructs) for piece in slices)
+    seams = Obligation(
+        id="seams",
+        owner=slices[0].constructs[0],
+        description=f"These parts were built separately: {parts}. Where the spec has them work together, test that "
+        "they do, from end to end. If they never meet, this is structural.",
+    )
+    last = len(state.running_slices) == 1 and not pending(state, slices)
+    progress = child.progress
+    return Absorbed(
+        name=given.name,
+        outcome=child.outcome,
+        trees=trees,
+        conflicts=conflicts,
+        dispositions=tuple(progress.dispositions),
+        obligations=tuple(child.due.obligations),
+        interface=tuple(progress.interface),
+        changed_tests=tuple(progress.changed_tests),
+        caught=tuple(progress.caught),
+        summary=progress.summary,
+        usage=child.usage,
+        turns=child.turns,
+        seams=seams if last else None,
+        notes=tuple(child.notes),
+        questions=tuple(
+            question.model_copy(update={"number": number})
+            for number, question in enumerate(child.open_questions, state.next_question)
+        ),
+    )

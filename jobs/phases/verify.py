@@ -1,0 +1,100 @@
+"""Putting the work on trial: first the tests that the implementer could see, then those that it could not."""
+
+from dataclasses import replace
+
+from jobs.loop.dispositions import failing
+from jobs.loop.events import Event, Revealed, Verified
+from jobs.loop.route import CATCHES_BEFORE_REVEAL
+from jobs.phases.shift import Shift
+from jobs.verify.trial import Trial
+from jobs.verify.verdict import Hit, Verdict
+
+
+def verify(shift: Shift) -> list[Event]:
+    state, trees = shift.state, shift.state.trees
+    trial = _trial(shift)
+    verdict = shift.verifier.verify(trial)
+    caught: tuple[str, ...] = ()
+    if verdict.status == "passed" and trees.held_out:
+        verdict, caught = _hold_out(shift, trial, verdict)
+    faults: list[str] = []
+    if verdict.status == "failed" and state.progress.dispositions:
+        from jobs.phases.propagate import lint_faults
+
+        generated = {change.path for change in shift.repo.changes(trial.baseline, trial.law)}
+        edited = {change.path for change in shift.repo.changes(trial.law, verdict.tree)}
+        faults = lint_faults(verdict.checks, {path for path in generated - edited if not shift.is_spec(path)})
+    work = shift.carry(trial.candidate, verdict.tree, trees.work, lambda _: True)  # a formatter's changes
+    moved = trees.but(work=work) if work != trees.work else None
+    return [Verified(verdict=verdict, caught=caught, test_faults=tuple(faults), trees=moved)]
+
+
+def reveal(shift: Shift) -> list[Event]:
+    """A held-out test that fails again is shown, so that it can be disputed, and is replaced."""
+    caught = shift.state.progress.caught
+    return _show(shift, [file for file, times in caught.items() if times >= CATCHES_BEFORE_REVEAL], replace=True)
+
+
+def join(shift: Shift) -> list[Event]:
+    """Held-out tests that caught what the visible ones missed have earned a place in the suite."""
+    return _show(shift, list(shift.state.progress.caught), replace=False)
+
+
+def _show(shift: Shift, files: list[str], replace: bool) -> list[Event]:
+    repo, trees = shift.repo, shift.state.trees
+    hidden = repo.files(trees.held_out or repo.empty_tree)
+    shown = {file: hidden[file] for file in files if file in hidden}
+    trees = trees.but(
+        interface=repo.edit(trees.interface, shown),
+        work=repo.edit(trees.work, shown),
+        held_out=repo.edit(trees.held_out, dict.fromkeys(shown)) if len(hidden) > len(shown) else "",
+    )
+    return [Revealed(files=tuple(files), replace=replace, trees=trees)]
+
+
+def _trial(shift: Shift) -> Trial:
+    state, law, trees = shift.state, shift.law, shift.state.trees
+    progress = state.progress
+    stages = law.stages[: progress.stage + 1]
+    derived = [c for s in stages if s.derive for c in s.derive.checks(progress.items.get(s.derive.source, ()))]
+    per_test = any(check.report for check in law.checks)
+    return Trial(
+        baseline=shift.public(trees.baseline),
+        law=shift.public(shift.carry(trees.baseline, trees.interface, trees.baseline, shift.is_law)),
+        candidate=shift.public(trees.work),
+        origin=shift.public(trees.origin),
+        required=list(dict.fromkeys(test for d in progress.dispositions for test in d.tests if per_test)),
+        rewritten=frozenset(change.file for change in progress.changed_tests),
+        allowed=state.allowed,
+        accepted=state.accepted,
+        derived=derived,
+        require_real_checks=stages[-1].require_real_checks,
+        whole=state.alone or all(stage.verify_only for stage in law.stages),
+        fresh=state.due.fresh,
+        hasty=progress.acts <= law.max_repairs and not (state.alone or state.stage.verify_only or law.spike),
+    )
+
+
+def _hold_out(shift: Shift, trial: Trial, visible: Verdict) -> tuple[Verdict, tuple[str, ...]]:
+    """Nothing of this run's output is kept: it would give the inputs away."""
+    state = shift.state
+    dispositions = state.progress.dispositions
+    hidden = [test for disposition in dispositions for test in disposition.held_out]
+    candidate = shift.with_held_out(visible.tree)
+    required = [*trial.required, *hidden] if trial.required else []
+    second = replace(trial, law=shift.with_held_out(trial.law), candidate=candidate, required=required, hasty=False)
+    verdict = shift.verifier.verify(second)
+    if verdict.status == "passed":
+        return visible, ()
+    if verdict.status == "inconclusive":
+        return visible.model_copy(update={"status": "inconclusive", "reason": verdict.reason}), ()
+    failed = set(failing(hidden, shift.verifier.observe(candidate).cases) or hidden)
+    unmet = {name for d in dispositions if failed.intersection(d.held_out) for name in d.obligations}
+    hits = [
+        Hit(guard="held-out", name=o.id, message=f"A test that you cannot see fails for {o.owner}: {o.description}")
+        for o in (*state.progress.outline.obligations, *state.due.obligations)
+        if o.id in unmet
+    ]
+    files = sorted({test.file for test in failed} or shift.repo.files(state.trees.held_out))
+    hits = hits or [Hit(guard="held-out", name="held-out", message="A test that you cannot see fails.")]
+    return visible.model_copy(update={"status": "failed", "hits": (*visible.hits, *hits)}), tuple(files)
