@@ -39,7 +39,7 @@ def stop(thread: Thread, moment: Moment, why: str = "") -> None:
     """A run that has ended is told too, or it would meet this moment again when it next moves."""
     current = thread.current
     for run in thread.runs:
-        if _is_live(run) or (current and run.id == current.id and not run.state.landed):
+        if _is_live(run) or (current and run.id == current.id):
             thread.send(run.id, Stop(**moment.signature, why=why))
 
 

@@ -8,6 +8,7 @@ from functools import partial
 from bot.conversation.labels import Deed
 from bot.conversation.obey import obey
 from bot.conversation.speech import numbered, orders, own_words, quotation
+from bot.conversation.starting import answer
 from bot.conversation.thread import Moment, Thread
 from bot.github import models
 from jobs.dispatch.desk import Run
@@ -38,17 +39,18 @@ def _hear_comment(thread: Thread, moment: Moment, comment: models.Comment) -> No
     if _obeyed(thread, moment, comment.body) or not run or thread.handled(moment.id):
         return
     # Only what was written after a question was put can be an answer to it.
-    postings = {q.number: thread.board.find(f"question:{q.number}") for q in run.state.open_questions}
-    put = [number for number, posting in postings.items() if posting and posting.id < comment.id]
-    words = own_words(comment.body) if run.state.questions and not thread.is_over(run) else ""
-    answers = numbered(words, _asked(run, moment), bare=put)
-    if not (answers or (put and words)):
+    unsettled = [*thread.left_open, *(question.number for question in run.state.open_questions)]
+    put = [n for n in unsettled if (posting := thread.board.find(f"question:{n}")) and posting.id < comment.id]
+    words = own_words(comment.body) if run.state.next_question > 1 else ""
+    answers = numbered(words, _asked(run, moment) | set(put), bare=put)
+    readable = words and not thread.is_over(run) and not thread.left_open.keys() >= set(put)
+    if not (answers or readable):
         return
     if not thread.hub.may_order(moment.by):
         if answers:
             thread.refuse(moment, "answer_refused")
     elif answers:
-        thread.send(run.id, Answer(**moment.signature, answers=answers))
+        answer(thread, moment, answers)
         thread.acknowledge(moment)
     else:
         thread.send(run.id, Reply(**moment.signature, text=words))

@@ -7,7 +7,7 @@ from typing import get_args
 from bot.conversation.commands import VERBS, Order, Verb
 from bot.conversation.labels import stop
 from bot.conversation.speech import numbered
-from bot.conversation.starting import go_on, resume, start
+from bot.conversation.starting import answer, go_on, resume, start
 from bot.conversation.thread import Moment, Thread
 from bot.publish.publisher import standing
 from jobs.config import blueprints
@@ -42,6 +42,8 @@ def obey(thread: Thread, moment: Moment, order: Order, quotation: str = "") -> N
         _choose_blueprint(thread, moment, order)
     elif verb.name == "spike":
         start(thread, moment, "spike", words=order.text)
+    elif run and verb.name == "answer" and (answers := _answers(order.text, run)):
+        answer(thread, moment, answers)
     elif live and verb.name == "retry":
         resume(thread, moment, live)
     elif live and (said := _input(moment, verb, order, live, quotation)):
@@ -54,8 +56,7 @@ def obey(thread: Thread, moment: Moment, order: Order, quotation: str = "") -> N
         start(thread, moment, entry=_ENTRIES[verb.name], words=order.text if verb.takes else "")
     else:
         thread.reply(moment, "over" if run else "no_run", verb=verb)
-    if thread.knows(moment.id):
-        thread.acknowledge(moment)
+    thread.acknowledge(moment)
 
 
 def _on_own_pull(thread: Thread, moment: Moment, verb: Verb, live: Run | None) -> None:
@@ -90,8 +91,6 @@ def _input(moment: Moment, verb: Verb, order: Order, run: Run, quotation: str) -
             return Allow(**signature, name=order.text.partition("\n")[0])
         case "elicit" | "distill" | "tend" | "propagate" | "weed" as operator:
             return Redirect(**signature, operator=operator, text=order.text)
-        case "answer" if answers := _answers(order.text, run):
-            return Answer(**signature, answers=answers)
         case "adopt" if quotation:
             asked = run.state.questions
             if answers := numbered(quotation, asked, bare=[question.number for question in run.state.open_questions]):

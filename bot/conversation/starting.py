@@ -5,8 +5,10 @@ from itertools import count
 from bot.conversation.goal import goal_at, same_goal
 from bot.conversation.thread import Moment, Thread, is_spike
 from bot.conversation.triage import LOOK
+from bot.publish.render import render
 from jobs.dispatch.desk import Run
-from jobs.loop.inputs import Command, Goal, Restart, Start
+from jobs.loop.inputs import Answer, Command, Goal, Redirect, Restart, Start
+from jobs.loop.questions import spell_out
 from jobs.loop.records import Entry
 
 
@@ -47,6 +49,24 @@ def go_on(thread: Thread, moment: Moment, blueprint: str = "", *, afresh: bool =
 def resume(thread: Thread, moment: Moment, run: Run) -> None:
     thread.send(run.id, Command(**moment.signature, kind="retry"))
     thread.look_again(LOOK)  # for reviews that came while it was stopped
+
+
+def answer(thread: Thread, moment: Moment, answers: dict[int, str]) -> None:
+    """An answer to a merged run's question is a new piece of work."""
+    run, late = thread.current, thread.left_open
+    live = run if run and not thread.is_over(run) else None
+    if not late.keys() >= answers.keys():
+        if live:
+            thread.send(live.id, Answer(**moment.signature, answers=answers))
+        else:
+            thread.reply(moment, "over")
+        return
+    decided = [(late[number], spell_out(late[number], words)) for number, words in answers.items()]
+    words = render("requests.txt:late_answers", decided=decided)
+    if live:
+        thread.send(live.id, Redirect(**moment.signature, operator="tend", text=words))
+    else:
+        start(thread, moment, words=words)
 
 
 def current_blueprint(run: Run) -> str:

@@ -15,6 +15,7 @@ from bot.publish.verdicts import in_merge_queue
 from jobs.dispatch.desk import Desk, Run
 from jobs.dispatch.tasks import Task
 from jobs.loop.inputs import Input
+from jobs.loop.records import Question
 
 
 class Signature(TypedDict):
@@ -62,6 +63,11 @@ class Thread:
         runs = [run for run in self.runs if not in_merge_queue(run.state)]
         return next(reversed([run for run in runs if not is_spike(run)] or runs), None)
 
+    @property
+    def left_open(self) -> dict[int, Question]:
+        """Parked questions whose pull request has been merged. They can still be answered."""
+        return {q.number: q for run in self.runs if run.state.landed for q in run.state.open_questions}
+
     def pull(self, run: Run) -> Pull | None:
         return self.hub.pull_from(run.state.branch) if run.state.delivered and not self.own_pull else None
 
@@ -83,7 +89,7 @@ class Thread:
         self._refresh()
 
     def acknowledge(self, moment: Moment) -> None:
-        if moment.path:
+        if moment.path and self.knows(moment.id):
             self.hub.react(moment.path, "+1")
 
     def reply(self, moment: Moment, notice: str, key: str = "", **values: object) -> None:

@@ -1,5 +1,6 @@
 """The GitHub layer, over HTTP against the stand-in, with a real Redis."""
 
+import json
 from datetime import timedelta
 from itertools import count
 from types import SimpleNamespace
@@ -78,7 +79,7 @@ def test_an_expired_token_is_replaced(site):
 def test_tokens_are_narrowed_to_the_repository_and_for_git_to_its_contents(site):
     site.hub.issue(1)
     site.access.token(site.repository)
-    api, git = [call.body for call in site.github.log if call.path.endswith("/access_tokens")][-2:]
+    api, git = [json.loads(call.body) for call in site.github.log if call.path.endswith("/access_tokens")][-2:]
     assert api == {"repository_ids": [site.repo.id]}
     assert git == api | {"permissions": {"contents": "write"}}
 

@@ -1,0 +1,166 @@
+"""A story: one repository, a scripted model, and people who talk to the real App."""
+
+import json
+import subprocess
+import tempfile
+from itertools import count
+from pathlib import Path
+
+from bot.conversation.triage import SURVEY
+from bot.github.board import keys_of
+from bot.playground.standin.faults import Faults
+from jobs.dispatch.shelf import Shelf
+from jobs.dispatch.tasks import Repository, Task
+from tests.support.story import BODY, PROJECT, TITLE, Script, Turn
+
+# Finds the story by the name in its repository, keeps the prompt, and plays the recorded turn.
+ENGINE = """#!/bin/sh
+story="$(dirname "$0")/$(cat STORY)"
+turn="$story/$TRUELOOP_SLICE/$TRUELOOP_PHASE-$TRUELOOP_ATTEMPT"
+cat >> "$story/prompts"
+[ -d "$turn" ] || { echo "no turn $TRUELOOP_PHASE-$TRUELOOP_ATTEMPT"; exit 1; }
+[ -d "$turn/files" ] && cp -R "$turn/files/." .
+[ -f "$turn/result.json" ] && cp "$turn/result.json" "$TRUELOOP_RESULT"
+[ -f "$turn/usage.json" ] && cp "$turn/usage.json" "$TRUELOOP_USAGE"
+[ ! -f "$turn/turn.sh" ] || STORY="$story" sh "$turn/turn.sh"
+"""
+
+ISSUE, PULL, BRANCH = 1, 2, "trueloop/issue-1"
+CONFIG = ".github/trueloop.yml"
+FIX = Turn("implement", {"summary": "Greets."}, {"greeting.txt": "hello\n"})
+# Holds its turn until the story calls `release`.
+SLOW_FIX = FIX.but(sh='echo $$ > "$STORY/held"; until [ -f "$STORY/released" ]; do sleep 0.05; done')
+NAMES = count(1)
+
+
+def quick(check="test ! -e broken", more=""):
+    """A configuration whose one check takes no time."""
+    return {CONFIG: f"max_repairs: 0\n{more}checks:\n  tidy: {json.dumps(check)}\n"}
+
+
+class Story:
+    def __init__(self, playground, folder, turns, files=None, **repository):
+        name = f"story-{next(NAMES)}"
+        self.playground, self.github = playground, playground.github
+        self.script = Script(folder / name).then(*turns)
+        self.repo = playground.github.add_repository(
+            f"{name}/shop", files={**PROJECT, "STORY": name, **(files or {})}, **repository
+        )
+        self.ada, self.eve = (self.github.person(login, self.repo) for login in ("maintainer", "outsider"))
+        self._known = Repository(self.repo.id, self.github.install(playground.app, self.repo).id, self.repo.full_name)
+        self._read, self._logged = set(), len(playground.log())
+
+    def label(self, label="trueloop", title=TITLE, body=BODY):
+        self.ada.open_issue(title, body, labels=[label])
+        return self
+
+    def converged(self):
+        """A quick run, all the way to a pull request."""
+        self.label("trueloop:fix").says("ready for review")
+        return self
+
+    def says(self, *phrases, on=ISSUE):
+        """Trueloop's next comment in a conversation, once it has nothing left to do."""
+        self.playground.settle(horizon=1)
+        unread = self._unread(on)
+        assert unread, f"Trueloop said nothing on #{on}. Its status is:\n{self.status}\n{self.log[-3000:]}"
+        self._read.add(unread[0]["id"])
+        for phrase in phrases:
+            assert phrase in unread[0]["body"]
+        return unread[0]
+
+    def is_silent(self):
+        self.playground.settle(horizon=1)
+        for issue in self.ada.listing("/issues?state=all"):
+            assert [comment["body"] for comment in self._unread(issue["number"])] == []
+
+    @property
+    def statuses(self):
+        return [c["body"] for c in self._ours(ISSUE) if keys_of(c["body"])[0].startswith("status:")]
+
+    @property
+    def status(self):
+        return "".join(self.statuses[-1:])
+
+    @property
+    def head(self):
+        return self.ada.pull(PULL)["head"]["sha"]
+
+    def checks(self, ref=None):
+        runs = self.ada.check_runs(ref or self.head)
+        return {run["name"]: run for run in runs if run["app"]["id"] == self.playground.app.id}
+
+    def verdict(self, ref=None):
+        return self.checks(ref)["trueloop"]["conclusion"]
+
+    @property
+    def prompts(self):
+        prompts = self.script.folder / "prompts"
+        return prompts.read_text() if prompts.exists() else ""
+
+    @property
+    def writes(self):
+        nodes = [pull["node_id"].encode() for pull in self.ada.pulls()]
+        calls = self.github.writes(self.playground.app.bot.login)
+        return [c for c in calls if f"/{self.repo.full_name}/" in c.path or any(node in c.body for node in nodes)]
+
+    @property
+    def log(self):
+        return self.playground.log()[self._logged :]
+
+    def held(self):
+        """Wait for SLOW_FIX to be in the middle of its turn, and return its process."""
+        mark = self.script.folder / "held"
+        process = self.playground.until(lambda: mark.exists() and mark.read_text(), "the turn to begin")
+        mark.unlink()
+        return int(process)
+
+    def worker_of(self, process):
+        """The nearest of this playground's own processes above one that an engine started."""
+        while b"python" not in Path(f"/proc/{process}/cmdline").read_bytes().split(b"\0")[0]:
+            process = int(Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()[1])
+        assert str(self.playground.data_dir).encode() in Path(f"/proc/{process}/environ").read_bytes()
+        return process
+
+    def survey(self):
+        """The sweep's visit to this repository."""
+        self.playground.agenda.ask(Task(SURVEY, self._known))
+
+    def forget(self):
+        """Redis loses all that it knew of this repository."""
+        Shelf(self.playground.redis, self._known).clear()
+
+    def pin(self, path, commit):
+        """Add a submodule to the default branch."""
+        with tempfile.TemporaryDirectory() as folder:
+            git = ["git", "-C", folder, "-c", "user.name=Ada", "-c", "user.email=ada@example.test"]
+            for arguments in (
+                ["clone", self.repo.store.path, "."],
+                ["update-index", "--add", "--cacheinfo", f"160000,{commit},{path}"],
+                ["commit", "-m", "Add a submodule"],
+                ["-c", f"http.extraHeader=Authorization: Bearer {self.ada.token}", "push", self.repo.clone_url],
+            ):
+                subprocess.run([*git, *arguments], check=True, capture_output=True)
+
+    def release(self):
+        (self.script.folder / "released").touch()
+
+    def end(self):
+        faults = self.github.faults
+        troubled = faults.injected
+        vars(faults).update(vars(Faults()))
+        self.release()
+        with self.ada, self.eve:
+            self.is_silent()
+            assert [run.name for run in self.repo.check_runs.values() if run.status != "completed"] == []
+            assert troubled or '"exception"' not in self.log
+
+    def _ours(self, number):
+        return [
+            c
+            for c in self.ada.comments(number)
+            if c["user"] and c["user"]["login"] == self.playground.app.bot.login and keys_of(c["body"])
+        ]
+
+    def _unread(self, number):
+        return [c for c in self._ours(number) if c["id"] not in self._read and "status:" not in keys_of(c["body"])[0]]

@@ -1,0 +1,108 @@
+"""Questions, and what people say back."""
+
+from tests.conversation.stage import BRANCH, CONFIG, ISSUE, PULL
+from tests.support.story import AGREES, ASKS, ENTER, PROJECT, RIGHT, SPECIFY, SPECIFY_AND_PARK, TESTS, Turn, ask
+
+RATIFY = {CONFIG: "ratify: true\n" + PROJECT[CONFIG]}
+
+
+def reading(follow_up="", **answer):
+    return Turn("interpret", {"answers": [answer] if answer else [], "follow_up": follow_up})
+
+
+def test_prose_is_read_by_a_model_only_when_a_maintainer_writes_it_while_a_question_is_open(story):
+    understood = reading(number=1, quote="after, then", meaning="After tax")
+    s = story(ENTER, ASKS, reading(), reading("Before or after?"), understood, SPECIFY, files=RATIFY)
+    s.ada.open_issue("Charge for shipping", "Add `shipping(total)`. It costs 499 cents, and is free from 5000 cents.")
+    s.ada.comment(ISSUE, "1. MANGO came before any question")
+    s.ada.label(ISSUE, "trueloop")
+    s.says("**Q1.**")
+
+    s.eve.comment(ISSUE, "I say PINEAPPLE.")
+    s.github.add_user("gone", "write", ghost=True)
+    s.github.person("gone", s.repo).comment(ISSUE, "1. PINEAPPLE\n/trueloop stop")
+    s.ada.comment(ISSUE, "@bob what do you think?")
+    s.is_silent()
+
+    s.ada.comment(ISSUE, "The usual.")
+    s.says("I would rather ask than guess. Before or after?")
+    s.ada.comment(ISSUE, "Yes, after, then.\r\n\r\nOn Monday the bot wrote:\r\n> /trueloop stop PINEAPPLE")
+    s.says("Understood", "**After tax**")
+    s.says("Waiting", "/trueloop approve")
+
+    prompts = s.prompts
+    s.ada.comment(ISSUE, "Thanks!")
+    s.is_silent()
+    assert s.prompts == prompts
+    assert "PINEAPPLE" not in prompts
+    assert "MANGO" not in prompts
+
+
+def test_an_outsiders_answer_counts_once_adopted_and_a_wiped_redis_loses_nothing(story):
+    two = ASKS.but(result={"questions": [*ASKS.result["questions"], ask("Refunded?", ["Yes", "No"], ["Shipping"])]})
+    s = story(ENTER, two, SPECIFY, TESTS, RIGHT, AGREES, files=RATIFY).label()
+    s.says("I need 2 answers")
+    s.eve.comment(ISSUE, "1. Before tax")
+    s.says("Thank you, `outsider`", "/trueloop adopt")
+    s.ada.comment(ISSUE, "> 1. Before tax\n\n/trueloop adopt")
+    s.says("I still need an answer", "**Q2.** Refunded?")
+    s.ada.comment(ISSUE, "/trueloop answer 9 no")
+    s.says("There is no question 9", "Still open: Q2.")
+
+    s.github.faults.webhooks = False
+    s.ada.comment(ISSUE, "/trueloop answer 2 b")
+    s.forget()
+    s.github.faults.webhooks = True
+    s.survey()
+    s.says("wants it approved")
+    assert s.ada.pull(PULL)["draft"]
+    assert s.verdict() == "action_required"
+    assert [file["filename"] for file in s.ada.files(PULL)] == ["specs/decisions.yml", "specs/shipping.allium"]
+
+    s.ada.comment(PULL, "/trueloop approve")
+    s.says("ready for review", on=PULL)
+    assert "Refunded? **No**" in s.ada.pull(PULL)["body"]
+
+
+def test_a_parked_question_holds_up_auto_merge_and_can_be_answered_after_the_merge(story):
+    merging = {CONFIG: "auto_merge: true\n" + PROJECT[CONFIG]}
+    s = story(ENTER, SPECIFY_AND_PARK, TESTS, RIGHT, AGREES, Turn("tend", ASKS.result), files=merging).label()
+    s.says("I will merge it once its questions are answered")
+    s.says("A parked question", on=PULL)
+    assert not s.ada.pull(PULL)["merged"]
+
+    s.ada.merge(PULL)
+    s.is_silent()
+    assert "Merged in #2" in s.status
+
+    s.ada.comment(PULL, "1. b")
+    s.says("**Q2.**")
+    assert "Asked: Should abroad cost more? Answered: Yes" in s.prompts
+    assert len(s.statuses) == 2
+
+
+def test_operators_run_alone_and_redirect_a_run(story):
+    amended = Turn("tend", {"summary": "It already says so."})
+    s = story(SPECIFY, amended, TESTS, RIGHT, AGREES, AGREES)
+    s.ada.open_issue("Charge for shipping", "Add `shipping(total)`. It costs 499 cents, and is free from 5000 cents.")
+    s.ada.comment(ISSUE, "/trueloop elicit")
+    s.says("I ran elicit alone")
+    s.ada.comment(ISSUE, "/trueloop tend Say that it is in cents.")
+    s.says("alone")
+    assert "Say that it is in cents." in s.prompts
+
+    s.ada.comment(ISSUE, "/trueloop retry")
+    s.says("ready for review")
+    s.ada.comment(ISSUE, "/trueloop weed")
+    s.says("ready for review")
+    assert "5000" in s.ada.read("shop/shipping.py", BRANCH)
+
+
+def test_distill_and_propagate_start_on_any_issue(story):
+    s = story(Turn("distill", ASKS.result))
+    s.ada.open_issue("Prices")
+    s.ada.comment(ISSUE, "/trueloop propagate")
+    s.says("There is no spec to work from")
+    s.ada.comment(ISSUE, "/trueloop distill Only `total`.")
+    s.says("**Q1.**")
+    assert "Starting with distill" in s.status

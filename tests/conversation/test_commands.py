@@ -1,0 +1,142 @@
+"""Commands, buttons, and ways to stop."""
+
+from pathlib import Path
+
+from bot.conversation.commands import VERBS
+from tests.conversation.stage import BRANCH, CONFIG, FIX, ISSUE, PULL, SLOW_FIX, quick
+from tests.support.story import Turn
+
+BREAKS = FIX.but({"broken": ""})
+MENDS = FIX.but(sh="rm -f broken")
+
+
+def test_help_status_typos_and_commands_with_nothing_to_do_each_get_one_reply_and_bots_none(story):
+    s = story(FIX, files=quick()).converged()
+    s.ada.comment(PULL, "/trueloop help")
+    listing = s.says(*(f"`{verb.usage}`" for verb in VERBS.values()), on=PULL)
+
+    s.github.add_user("helper[bot]", "write", bot=True)
+    s.github.person("helper[bot]", s.repo).comment(PULL, "/trueloop retry")
+    s.ada.comment(PULL, "\n".join(f"> {line}" for line in listing["body"].splitlines()) + "\n\nHandy.")
+    s.is_silent()
+
+    typo = s.ada.comment(ISSUE, "/trueloop stauts")
+    s.says("Did you mean `/trueloop status`?")
+    s.ada.edit_comment(typo["id"], "/trueloop status")
+    s.says("Converged", "Pull request: #2")
+
+    s.ada.comment(ISSUE, "/trueloop allow\n/trueloop approve\n/trueloop keep\n/trueloop allow x\n/trueloop stop")
+    for reply in (
+        "needs a little more",
+        "No spec is waiting",
+        "no unverified work",
+        "nothing called `x`",
+        "nothing to stop",
+    ):
+        s.says(reply)
+    assert s.verdict() == "success"
+
+
+def test_a_failure_says_what_to_do_and_its_buttons_work(story):
+    lint = "test ! -e broken || { yes 'é @victim' | head -c 300000; echo 'greeting.txt:1:1: E1 too friendly'; exit 1; }"
+    wordy = BREAKS.but(result={"summary": "word " * 14_000})
+    s = story(wordy, MENDS, files=quick(lint, more="check_output_chars: 60000\n")).label("trueloop:fix")
+    s.says("Failed", "`tidy` still failed", "more characters cut", "/trueloop retry", "/trueloop keep", "/commit/")
+    checks = s.checks()
+    assert (checks["trueloop"]["conclusion"], checks["trueloop / tidy"]["conclusion"]) == ("failure", "failure")
+    assert [(note["path"], note["start_line"]) for note in s.ada.annotations(checks["trueloop / tidy"]["id"])] == [
+        ("greeting.txt", 1)
+    ]
+    assert s.ada.files(PULL) == []
+
+    s.github.press(s.repo, checks["trueloop"]["id"], "keep")
+    s.is_silent()
+    assert s.ada.read("greeting.txt", BRANCH) == "hello\n"
+    assert (s.verdict(), s.ada.pull(PULL)["draft"]) == ("failure", True)
+    assert "work that has not passed" in s.ada.pull(PULL)["body"]
+
+    s.github.rerun(s.repo, s.checks()["trueloop"]["id"])
+    s.says("ready for review", on=PULL)
+    assert s.verdict() == "success"
+
+
+def test_stop_unlabelling_and_closing_each_end_the_turn_and_the_run_can_go_on(story):
+    s = story(SLOW_FIX, files=quick()).label("trueloop:fix")
+    ways = {
+        "maintainer asked me to": (
+            lambda: s.ada.comment(ISSUE, "/trueloop stop"),
+            lambda: s.ada.comment(ISSUE, "/trueloop retry"),
+        ),
+        "the label was removed": (
+            lambda: s.ada.unlabel(ISSUE, "trueloop:fix"),
+            lambda: s.ada.label(ISSUE, "trueloop:fix"),
+        ),
+        "the issue was closed": (
+            lambda: s.ada.close(ISSUE),
+            lambda: (s.ada.reopen(ISSUE), s.ada.comment(ISSUE, "/trueloop retry")),
+        ),
+        "the pull request was closed": (lambda: s.ada.close(PULL), lambda: None),
+    }
+    for why, (halt, go_on) in ways.items():
+        engine = s.held()
+        s.playground.until(s.ada.pulls, "the draft")
+        halt()
+        s.says("Stopped", why)
+        assert not Path(f"/proc/{engine}").exists()
+        assert s.verdict() == "cancelled"
+        go_on()
+
+
+def test_a_protected_file_is_named_and_allow_accepts_it(story):
+    edit = FIX.but({"migrations/1.sql": "select 1;\n"})
+    s = story(edit, files=quick(more='protect: ["migrations/**"]\n')).label("trueloop:fix")
+    s.says("**protect**", "/trueloop allow migrations/1.sql")
+    assert s.checks()["trueloop / guards"]["conclusion"] == "failure"
+    s.ada.comment(ISSUE, "/trueloop allow `migrations/1.sql`")
+    s.says("ready for review", "Worth knowing", "migrations/1.sql")
+    assert "migrations/1.sql" in s.ada.pull(PULL)["body"]
+
+
+def test_a_spike_is_linked_and_never_put_on_a_branch(story):
+    s = story(FIX, files=quick())
+    s.ada.open_issue("Greet")
+    s.ada.comment(ISSUE, "/trueloop spike Try it in French.")
+    diff = s.says("Spike", "Greets.")["body"].partition("/commit/")[2][:40]
+    assert [file["filename"] for file in s.ada.request("GET", f"/commits/{diff}")["files"]] == ["greeting.txt"]
+    assert "Try it in French." in s.prompts
+    assert s.ada.pulls() == []
+
+    s.ada.comment(ISSUE, "/trueloop restart fix")
+    s.says("ready for review")
+    assert s.ada.pull(PULL)["head"]["ref"] == "trueloop/issue-1-2"
+
+
+def test_update_merges_a_base_that_moved_far_and_conflicts_and_verifies_again(story):
+    resolves = Turn("merge", files={"greeting.txt": "hello\nbonjour\n"})
+    s = story(FIX, resolves, files=quick()).converged()
+    for n in range(60):
+        s.ada.request("PUT", f"/contents/notes/{n}", message="Note", content="")
+    base = s.ada.commit("main", {"greeting.txt": "bonjour\n"})
+    s.ada.comment(PULL, "/trueloop update")
+    s.says("ready for review", on=PULL)
+    assert s.ada.read("greeting.txt", BRANCH) == "hello\nbonjour\n"
+    assert s.ada.request("GET", f"/compare/{base}...{s.head}")["behind_by"] == 0
+    assert s.verdict() == "success"
+
+    s.ada.comment(PULL, "/trueloop verify")
+    s.says("ready for review", on=PULL)
+
+
+def test_spending_is_shown_against_the_budget_which_stops_the_run(story):
+    paid = [BREAKS.but({"broken": str(n)}, dollars=0.4) for n in range(3)]
+    s = story(*paid, files={CONFIG: quick()[CONFIG].replace("max_repairs: 0", "max_repairs: 5\nbudget: 1")})
+    s.label("trueloop:fix").says("Stopped", r"\$1.20 of \$1.00", "Raise `budget`")
+    assert r"\$1.20 of \$1.00" in s.status
+    assert "$1.20 of $1.00" in s.ada.pull(PULL)["body"]
+
+
+def test_a_turn_limit_is_named_with_how_to_continue(story):
+    s = story(BREAKS, MENDS, files={CONFIG: "max_turns: 1\n" + quick()[CONFIG].replace("max_repairs: 0\n", "")})
+    s.label("trueloop:fix").says("has used its 1 engine turn", "/trueloop retry")
+    s.ada.comment(ISSUE, "/trueloop retry")
+    s.says("ready for review")

@@ -1,0 +1,102 @@
+"""Awkward repositories, dishonest engines, and a GitHub that lets us down."""
+
+import os
+import signal
+
+from tests.conversation.stage import BRANCH, CONFIG, FIX, PULL, SLOW_FIX, quick
+from tests.support.story import PROJECT, Turn
+
+POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'a' * 64}\nsize 12\n"
+
+
+def test_lost_replies_and_server_errors_duplicate_nothing(story):
+    s = story(FIX, files=quick())
+    for method, path in [
+        ("POST", "/comments$"),
+        ("POST", "/pulls$"),
+        ("POST", "/check-runs$"),
+        ("PATCH", "/check-runs/"),
+    ]:
+        s.github.faults.fail_next(method, path, after=True)
+    s.github.faults.fail_next("GET", "/permission$")
+    s.label("trueloop:fix")
+    s.playground.until(lambda: "Converged" in s.status, "the run to end")
+    s.says("ready for review")
+    assert (len(s.statuses), len(s.ada.pulls()), s.verdict()) == (1, 1, "success")
+    names = [run["name"] for run in s.ada.check_runs(s.head, latest=False)]
+    assert len(names) == len(set(names))
+
+
+def test_a_killed_worker_is_replaced_and_a_renamed_repository_followed(story):
+    s = story(SLOW_FIX, files=quick()).label("trueloop:fix")
+    os.kill(s.worker_of(s.held()), signal.SIGKILL)
+    s.github.rename(s.repo, "store")
+    s.release()
+    s.says("ready for review")
+    assert s.verdict() == "success"
+
+
+def test_an_edited_workflow_is_named_and_never_pushed_and_the_rest_is_kept(story):
+    workflow = ".github/workflows/ci.yml"
+    s = story(FIX.but({workflow: "on: push\n"}), files=quick()).label("trueloop:fix")
+    kept = s.says("Failed", workflow)["body"].partition("/commit/")[2][:40]
+    assert s.ada.read("greeting.txt", kept) == "hello\n"
+    assert s.ada.files(PULL) == []
+
+
+def test_an_engine_that_fails_after_doing_the_work_is_no_success(story):
+    s = story(FIX.but(sh="echo 'All passed'; exit 1"), files=quick()).label("trueloop:fix")
+    s.says("The engine failed", "exited with 1", "/trueloop retry")
+    assert s.verdict() == "failure"
+
+
+def test_a_missing_test_command_is_reported_whatever_the_engine_would_say(story):
+    s = story(FIX.but(result={"summary": "Everything passed."}), files=quick("no-such-runner"))
+    s.label("trueloop:fix").says("The checks cannot run here", "no-such-runner")
+    assert s.prompts == ""
+
+
+def test_with_only_a_placeholder_check_the_run_is_inconclusive_and_says_so(story):
+    s = story(FIX, files={CONFIG: "max_repairs: 0\n", "tests/test_prices.py": ""}).label("trueloop:fix")
+    s.says("Inconclusive", "not verified", "/commit/")
+    assert s.verdict() == "action_required"
+
+
+def test_a_check_that_always_fails_or_never_ends_is_named_with_a_next_step(story):
+    config = "max_repairs: 0\nchecks:\n  lint: test -e never\n  slow: {run: sleep 86400, timeout: 1}\n"
+    s = story(FIX, files={CONFIG: config}).label("trueloop:fix")
+    s.says("slow", "/trueloop retry")
+
+
+def test_changing_or_skipping_a_test_does_not_pass(story):
+    test = "tests/test_prices.py"
+    wrong = {"shop/prices.py": "def total(prices):\n    return 4\n"}
+    changes = Turn("implement", files=wrong | {test: PROJECT[test].replace("350", "4")})
+    skips = Turn("implement", files={test: PROJECT[test].replace("    def ", "    @unittest.skip('no')\n    def ")})
+    s = story(changes, skips, files={CONFIG: PROJECT[CONFIG].replace("2", "1")}).label("trueloop:fix")
+    s.says(test)
+    assert s.verdict() in ("failure", "action_required")
+    assert s.ada.files(PULL) == []
+
+
+def test_a_monorepo_with_a_formatter_and_lfs_pointers(story):
+    config = """max_repairs: 1
+checks:
+  api: {run: test -e app.txt, cwd: apps/api, paths: ["apps/api/**"]}
+  web: {run: test -e app.txt, cwd: apps/web, paths: ["apps/web/**"]}
+  format: "! grep -q ' $' apps/api/app.txt || { sed -i 's/ *$//' apps/api/app.txt; exit 1; }"
+"""
+    files = {CONFIG: config, "apps/api/app.txt": "a\n", "apps/web/app.txt": "w\n", "data.bin": POINTER}
+    files[".gitattributes"] = "*.bin filter=lfs diff=lfs merge=lfs -text\n"
+    s = story(Turn("implement", files={"apps/api/app.txt": "b  \n"}), files=files).converged()
+    assert s.ada.read("apps/api/app.txt", BRANCH) == "b\n"
+    assert s.ada.read("data.bin", BRANCH) == POINTER
+    assert "LFS" in s.ada.pull(PULL)["body"]
+    assert [s.checks()[f"trueloop / {name}"]["conclusion"] for name in ("api", "web")] == ["success", "skipped"]
+
+
+def test_an_unreachable_submodule_is_named(story):
+    modules = '[submodule "lib"]\n\tpath = vendor/lib\n\turl = ../missing.git\n'
+    s = story(FIX, files=quick() | {".gitmodules": modules})
+    s.pin("vendor/lib", "1" * 40)
+    s.label("trueloop:fix").says("vendor/lib")

@@ -1,0 +1,136 @@
+"""Reviews, pushes, other checks, merging, and pull requests that are not ours."""
+
+from bot.playground.person import Person
+from tests.conversation.stage import BRANCH, CONFIG, FIX, ISSUE, PULL, SLOW_FIX, quick
+from tests.support.story import AGREES, RIGHT, Turn, shipping_spec
+
+
+def outside_ci(s, slug="ci"):
+    app = s.github.add_app(slug)
+    s.github.install(app, s.repo)
+    return Person(s.github.api_url, s.github.token(app, s.repo), s.repo.full_name)
+
+
+def test_a_review_with_no_body_and_fifteen_comments_is_one_round_with_a_reply_in_each_thread(story):
+    s = story(FIX, files=quick()).converged()
+    s.eve.review(PULL, "PINEAPPLE", comments=[{"path": "greeting.txt", "line": 1, "body": "PINEAPPLE"}])
+    s.ada.review(PULL, "Looks good", event="APPROVE")
+    s.is_silent()
+
+    s.github.faults.webhooks = False
+    s.ada.review(PULL, comments=[{"path": "greeting.txt", "line": 1, "body": f"Point {n}."} for n in range(15)])
+    points = [comment["id"] for comment in s.ada.review_comments(PULL)[1:]]
+    kinds = [{"id": f"inline:{point}", "kind": "implementation", "reply": ""} for point in points]
+    kinds[0] |= {"kind": "remark", "reply": "It is a greeting."}
+    replies = [{"id": f"inline:{point}", "text": f"Did {point}."} for point in points[1:]]
+    s.script.then(Turn("interpret", {"comments": kinds}), FIX.but({"greeting.txt": "Hello\n"}, {"replies": replies}))
+    s.github.faults.webhooks = True
+    s.survey()
+
+    s.says("ready for review", on=PULL)
+    said = {c["in_reply_to_id"]: c["body"] for c in s.ada.review_comments(PULL) if c.get("in_reply_to_id")}
+    assert len(s.ada.review_comments(PULL)) == 1 + 15 + 15
+    assert "It is a greeting." in said[points[0]]
+    assert all(f"Did {point}." in said[point] and s.head in said[point] for point in points[1:])
+    assert "Point 14." in s.prompts
+    assert "PINEAPPLE" not in s.prompts
+
+
+def test_a_push_during_a_turn_is_kept_an_expired_token_is_replaced_and_no_green_carries_over(story):
+    s = story(SLOW_FIX, FIX, files=quick()).label("trueloop:fix")
+    s.held()
+    s.ada.commit(BRANCH, {"mine.txt": "mine\n"})
+    s.github.clock.advance(61 * 60)
+    s.release()
+    s.says("ready for review")
+    assert [file["filename"] for file in s.ada.files(PULL)] == ["greeting.txt", "mine.txt"]
+    assert s.verdict() == "success"
+
+    broken = s.ada.commit(BRANCH, {"broken": ""})
+    s.says("/trueloop retry")
+    assert "success" not in [run["conclusion"] for run in s.ada.check_runs(broken, latest=False)]
+    assert "Converged" not in s.ada.pull(PULL)["body"]
+
+
+def test_a_failure_of_outside_ci_on_the_head_gets_a_bounded_repair(story):
+    s = story(FIX, *(FIX.but({"greeting.txt": f"try {n}\n"}) for n in range(2)), files=quick()).converged()
+    with outside_ci(s) as ci:
+        ci.request(
+            "POST",
+            "/check-runs",
+            name="old",
+            head_sha=s.ada.request("GET", f"/commits/{s.head}")["parents"][0]["sha"],
+            conclusion="failure",
+        )
+        s.is_silent()
+        for attempt in range(3):
+            output = {"title": "Failed", "summary": f"Windows says no {attempt}"}
+            ci.request("POST", "/check-runs", name="windows", head_sha=s.head, conclusion="failure", output=output)
+            s.says("ready for review") if attempt < 2 else s.is_silent()
+    assert "Windows says no 1" in s.prompts
+    assert s.ada.read("greeting.txt", BRANCH) == "try 1\n"
+
+
+def test_auto_merge_waits_for_the_rules_and_takes_only_the_verified_commit(story):
+    s = story(FIX, files=quick(more="auto_merge: true\n"))
+    s.github.add_rule(s.repo, "pull_request", "main", required_approving_review_count=1)
+    verified = s.converged().head
+    with outside_ci(s, "slow-ci") as ci:
+        running = ci.request("POST", "/check-runs", name="slow", head_sha=verified, status="in_progress")
+        s.ada.review(PULL, event="APPROVE")
+        s.is_silent()
+        assert not s.ada.pull(PULL)["merged"]
+        ci.request("PATCH", f"/check-runs/{running['id']}", conclusion="success")
+    s.is_silent()
+    assert s.ada.pull(PULL)["merged"]
+    assert verified.encode() in next(call.body for call in s.writes if call.path.endswith("/merge"))
+    assert s.ada.issue(ISSUE)["state"] == "closed"
+    assert "Merged in #2" in s.status
+
+
+def test_someones_own_pull_request_is_not_blocked_and_can_be_verified_and_weeded(story):
+    s = story(AGREES, files=quick() | shipping_spec())
+    first = s.ada.commit("mine", {"broken": ""})
+    own = s.ada.open_pull("mine", "Mine")["number"]
+    s.is_silent()
+    assert s.verdict(first) == "skipped"
+
+    s.ada.comment(own, "/trueloop update\n/trueloop verify")
+    s.says("This pull request is not mine", on=own)
+    s.says("`tidy` failed", on=own)
+    s.ada.commit("copy", {})
+    s.ada.request("PATCH", "/git/refs/heads/copy", sha=first, force=True)
+    s.ada.open_pull("copy", "The same commit")
+    s.is_silent()
+    assert s.verdict(first) == "failure"
+
+    second = s.ada.commit("mine", {"broken": None, **RIGHT.files})
+    s.ada.comment(own, "/trueloop weed")
+    s.says("the spec and the code agree", on=own)
+    assert s.verdict(second) == "success"
+    assert s.ada.pull(own)["head"]["sha"] == second
+
+
+def test_the_policy_gate_judges_a_pull_request_that_edits_the_configuration(story):
+    s = story()
+    wrong = s.ada.commit("config", {CONFIG: "checks:\n  tests: pytest\nmax_repair: 1\n"})
+    s.ada.open_pull("config", "Configure")
+    s.is_silent()
+    gate = s.checks(wrong)["trueloop / policy"]
+    assert gate["conclusion"] == "failure"
+    assert [(note["path"], note["start_line"]) for note in s.ada.annotations(gate["id"])] == [(CONFIG, 3)]
+
+    right = s.ada.commit("config", {CONFIG: "checks:\n  tests: pytest\n  e2e: make e2e\nquarantined_checks: [e2e]\n"})
+    s.is_silent()
+    gate = s.checks(right)["trueloop / policy"]
+    assert gate["conclusion"] == "success"
+    assert "e2e" in gate["output"]["summary"]
+
+
+def test_a_merge_group_is_verified_again_if_it_is_ours_and_otherwise_skipped(story):
+    s = story(FIX, files=quick()).converged()
+    s.ada.commit("main", {"broken": ""})
+    s.ada.commit("mine", {"mine.txt": ""})
+    ours, theirs = (s.github.queue(s.repo, n) for n in (PULL, s.ada.open_pull("mine", "Mine")["number"]))
+    s.is_silent()
+    assert (s.verdict(ours), s.verdict(theirs), s.verdict()) == ("failure", "skipped", "success")
