@@ -83,6 +83,13 @@ PROJECTS = {
         "pip install -e . 'pytest>=8'",
         {"tests": {"run": f"sh scripts/compile-messages.sh; {PYTEST} --doctest-modules tests", "env": {"SLOW": "1"}}},
     ),
+    "CI names a build step that needs bash": (
+        PLAIN
+        | {"generate.sh": "msgfmt -o a{.mo,.po}", "deploy.sh": ""}
+        | workflow("./deploy.sh", "./generate.sh", "tox"),
+        "pip install pytest",
+        {"tests": f"bash ./generate.sh; {PYTEST}"},
+    ),
     "pre-commit pins linters, which then rewrite nothing": (
         PLAIN | {".pre-commit-config.yaml": RUFF_HOOK},
         "pip install pytest ruff==0.9.1",

@@ -151,8 +151,14 @@ def _build_steps(hints: Hints) -> list[str]:
     for recipe in hints.recipes:
         tests_at = next((at for at, step in enumerate(recipe) if _starts_tests(shell.program(step))), 0)
         if steps := [step for step in recipe[:tests_at] if _generates(step, hints.files)]:
-            return steps
+            return [_with_its_shell(step, hints.files) for step in steps]
     return []
+
+
+def _with_its_shell(step: str, files: Files) -> str:
+    """A script with no `#!` line runs in its caller's shell, which in CI is bash."""
+    script = posixpath.normpath(shell.words(step)[0])
+    return f"bash {step}" if script in files and not files.text(script).startswith("#!") else step
 
 
 def _starts_tests(called: list[str]) -> bool:
