@@ -5,7 +5,7 @@ through further parents of each commit, so `git log --first-parent` shows only t
 """
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from itertools import count
 from typing import Any
@@ -58,6 +58,15 @@ def read_runs(remote: Remote, pattern: str = "*") -> dict[str, list[Event]]:
     tips = remote.fetch(RUNS + pattern)
     ledgers = _read_lines(remote.repo, list(tips.values()))
     return {ref.removeprefix(RUNS): _parse(lines) for ref, lines in zip(tips, ledgers, strict=True)}
+
+
+def read_each(repo: Repo, commits: Sequence[str]) -> Iterator[list[Event] | Trouble]:
+    """For readers that go on past a ledger that they cannot read."""
+    for lines in _read_lines(repo, commits):
+        try:
+            yield _parse(lines)
+        except Trouble as trouble:
+            yield trouble
 
 
 def dumps(event: Event) -> bytes:
