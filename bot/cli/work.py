@@ -7,9 +7,11 @@ from datetime import timedelta
 from functools import partial
 
 import structlog
+from githubkit.exception import GitHubException
 
 from bot.conversation.attend import attend
 from bot.github.access import Access
+from bot.github.client import Rejected
 from bot.publish import render
 from bot.settings import BotSettings
 from jobs.dispatch import workers
@@ -56,7 +58,10 @@ def work(settings: BotSettings, sandbox: Sandbox | None, lane: Lane, machine: st
         elif job.task.kind == TIDY and job.task.repository:
             tidy(desk.remote(job.task.repository, cancel), timedelta(days=settings.keep_days))
         else:
-            attend(job, desk, access)
+            try:
+                attend(job, desk, access)
+            except (GitHubException, Rejected) as error:  # not a fault of ours, so not worth a traceback
+                raise Trouble(f"A call to GitHub failed: {error}") from None
 
     attempt = partial(attempt_next, desk, lane, do, settings.lease_seconds)
     workers.work(lane, f"{machine}-{os.getpid()}", connect(settings.store_url), attempt, desk.caches.clear_up)

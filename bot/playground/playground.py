@@ -15,6 +15,7 @@ from typing import Any, Self, TypeVar
 import httpx
 
 from bot.cli.machine import TRUELOOP
+from bot.github.app import EVENTS, PERMISSIONS
 from bot.playground.loopback import HOSTS, loopback_client
 from bot.playground.standin import StandIn
 from bot.playground.standin.state import Repository
@@ -61,7 +62,9 @@ class Playground:
             self.github = exits.enter_context(StandIn(self.root, self._port))
             self.web_port = _free_port()
             self.web_url = f"http://{HOSTS[0]}:{self.web_port}"
-            self.app = self.github.add_app(webhook_url=f"{self.web_url}/webhook")
+            self.app = self.github.add_app(
+                webhook_url=f"{self.web_url}/webhook", permissions=PERMISSIONS, events=list(EVENTS)
+            )
             self.redis_url = PrivateRedis(self.data_dir).url
             self.redis = exits.enter_context(connect(self.redis_url))
             self.agenda = Agenda(self.redis)

@@ -79,7 +79,7 @@ def _after(desk: Desk, job: Job, error: Exception) -> Result:
         desk.caches.trim(0)
     if job.task.kind != RUN and job.attempt >= LAST_ATTEMPT:
         return Result("given up")
-    return Result("failed", min(FIRST_WAIT * 2 ** min(job.attempt - 1, 20), LONGEST_WAIT))
+    return Result("failed", min(FIRST_WAIT * 1.5 ** min(job.attempt - 1, LAST_ATTEMPT), LONGEST_WAIT))
 
 
 def _release(desk: Desk, grant: Grant, result: Result) -> None:

@@ -13,6 +13,7 @@ from jobs.dispatch.store import temporary_folder
 from jobs.dispatch.tasks import Repository
 from jobs.git.repo import GitError, Repo
 from jobs.sandbox.folders import Scratch, remove
+from jobs.sandbox.workshop import sweep
 
 UNUSED_SECONDS = 30 * 86400
 
@@ -54,10 +55,12 @@ class Caches:
         return removed
 
     def clear_up(self) -> None:
-        """Remove the workspaces of processes that died."""
-        for workspaces in {left.parent for left in [*self.root.glob("*/workspaces/*"), *_temporary().glob("*")]}:
+        """Remove the workspaces and temporary files of processes that died."""
+        with suppress(OSError):
+            Scratch(_temporary()).close()
+        for folder in {left.parents[1] for left in self.root.glob("*/workspaces/*")}:
             with suppress(OSError):
-                Scratch(workspaces).close()
+                sweep(folder)
 
     def repack(self) -> None:
         """Keep mirrors quick to read. Nothing is pruned, so runs in flight are safe."""

@@ -73,7 +73,7 @@ class Desk:
             self.agenda.ask(Task(RUN, repository, run), within=within)
 
     def remote(self, repository: Repository, cancel: threading.Event | None = None) -> Remote:
-        url, token = self.access.url(repository), partial(self.access.token, repository)
+        url, token = partial(self.access.url, repository), partial(self.access.token, repository)
         return PatientMirror(self.caches.use(repository), url, token, cancel or threading.Event())
 
     def run(self, repository: Repository, run: str) -> Run | None:

@@ -40,9 +40,9 @@ class Driver:
         self.repository, self.run = job.task.repository, job.task.subject
         self._shelf = Shelf(desk.redis, self.repository)
         self._share_at = time.monotonic() + share_seconds
-        self._seen: int | None = None  # of the ledger
-        self._pushed = False
-        self._unrecorded: tuple[State, Sequence[Event]] | None = None
+        self._last: tuple[State, Sequence[Event]] | None = None
+        self._behind = False  # Redis lacks the last change
+        self._well = False  # whatever trouble there was is over
 
     def drive(self) -> None:
         try:
@@ -55,8 +55,9 @@ class Driver:
         except Exception as error:
             self._complain(error)
             raise
-        if self._unrecorded:
-            self._record(*self._unrecorded)
+        self._well = True
+        if self._last and (self._behind or self.job.attempt > 1):
+            self._record(*self._last)
 
     def inbox(self, run: str) -> Sequence[Input]:
         try:
@@ -85,9 +86,9 @@ class Driver:
         )
 
     def _changed(self, state: State, events: Sequence[Event]) -> None:
-        news = [] if self._seen is None else events[self._seen :]
-        self._seen, self._unrecorded = len(events), (state, events)
-        self._pushed |= bool(news)
+        news = events[len(self._last[1]) :] if self._last else []
+        self._last, self._behind = (state, tuple(events)), True
+        self._well |= bool(news)
         for event in news:
             self._measure(event)
         with suppress(RedisError):
@@ -101,9 +102,9 @@ class Driver:
         with self.desk.transaction() as within:
             self.desk.record(self.repository, state, events, within)
             self.desk.report(self.repository, self.run, thread_of(state.start), within)
-            if self._pushed:
+            if self._well:
                 self._shelf.note_trouble(self.run, "", within)
-        self._unrecorded = None
+        self._behind = False
 
     def _measure(self, event: Event) -> None:
         metrics, installation = self.desk.metrics, str(self.repository.installation)

@@ -23,9 +23,9 @@ LEAST_SECONDS, MOST_SECONDS = 5, 900
 class PatientMirror(Mirror):
     """It keeps trying for as long as the work since the last push took: giving up would cost that much again."""
 
-    def __init__(self, cache: Path, url: str, token: Callable[[], str], cancel: threading.Event) -> None:
-        super().__init__(cache, url, partial(_or_unreachable, token))
+    def __init__(self, cache: Path, url: Callable[[], str], token: Callable[[], str], cancel: threading.Event) -> None:
         self._cancel, self._pushed = cancel, time.monotonic()
+        super().__init__(cache, self._persist(partial(_or_unreachable, url)), partial(_or_unreachable, token))
 
     def fetch(self, *patterns: str) -> dict[str, str]:
         return self._persist(partial(super().fetch, *patterns))
@@ -50,8 +50,8 @@ class PatientMirror(Mirror):
                 raise Cancelled
 
 
-def _or_unreachable(token: Callable[[], str]) -> str:
+def _or_unreachable(ask_the_host: Callable[[], str]) -> str:
     try:
-        return token()
+        return ask_the_host()
     except Exception as error:
-        raise Unreachable(f"No token could be had: {error}") from error
+        raise Unreachable(f"Access to the repository was not granted: {error}") from error

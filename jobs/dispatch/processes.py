@@ -24,9 +24,10 @@ def adopt_orphans() -> None:
 
 def children(pid: int) -> set[int]:
     found: set[int] = set()
-    for listing in Path(f"/proc/{pid}/task").glob("*/children"):
-        with suppress(OSError):
-            found.update(map(int, listing.read_text().split()))
+    with suppress(OSError):  # the process, or one of its threads, can end at any moment
+        for thread in Path(f"/proc/{pid}/task").iterdir():
+            with suppress(OSError):
+                found.update(map(int, (thread / "children").read_text().split()))
     return found
 
 

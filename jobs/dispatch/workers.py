@@ -137,4 +137,4 @@ def work(lane: Lane, name: str, redis: Redis, attempt: Attempt, clear_up: Callab
     _worker.attempt, _worker.clear_up = attempt, clear_up
     clear_up()  # after the worker that this one replaces
     with suppress(RedisError, StopRequested):
-        _worker.work(max_jobs=JOBS_PER_PROCESS)
+        _worker.work(logging_level="WARNING", max_jobs=JOBS_PER_PROCESS)

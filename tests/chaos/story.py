@@ -1,0 +1,99 @@
+"""One labelled issue, the person who follows it, and what they find at the end."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from bot.github.board import keys_of
+from jobs.git.repo import Repo
+from jobs.ledger.ledger import RUNS, read_events
+from jobs.loop.fold import fold
+
+ENGINE = f"command:{Path(__file__).parent / 'fixtures/engine'}"
+WISH = "Allow 37 items"
+FILES = {
+    ".gitignore": "__pycache__/\n",
+    ".github/trueloop.yml": "checks:\n  tests: python3 -m unittest -v\n",
+    "shop.py": "LIMIT = None\n",
+    "tests/__init__.py": "",
+    "tests/test_shop.py": "import unittest\n\nimport shop\n\n\nclass Shop(unittest.TestCase):\n"
+    "    def test_a_basket_holds_something(self):\n        self.assertNotEqual(shop.LIMIT, -1)\n",
+}
+
+
+@dataclass(frozen=True)
+class Ending:
+    outcome: str | None
+    files: dict[str, str]
+    answers: tuple[str, ...]
+    pulls: tuple[str, ...]
+    verdict: str | None
+    unfinished_checks: tuple[str, ...]
+    comments: dict[str, int]  # how often the App said each thing
+
+
+class Story:
+    """A `feature` asks a question and waits for the answer. A `fix` has no spec. Each needs one repair."""
+
+    def __init__(self, app, kind="fix", repo=None, gate=None):
+        self.app, self.kind = app, kind
+        self.repo = repo or app.add_repository(f"team-{len(app.github.world.repositories)}/shop", files=FILES)
+        self.person = app.github.person("maintainer", self.repo)
+        self._git, self._answered = Repo(self.repo.store.path), kind == "fix"
+        body = f"{WISH}." if kind == "fix" else "Baskets need a limit."
+        self._body = f"{body} Wait while {gate} exists." if gate else body
+
+    def begin(self):
+        label = "trueloop:fix" if self.kind == "fix" else "trueloop"
+        self.number = self.person.open_issue("Limit baskets", self._body, labels=[label])["number"]
+        self.run = f"issue-{self.number}"
+        return self
+
+    def events(self):
+        tip = self._git.refs(RUNS + self.run).get(RUNS + self.run)
+        return read_events(self._git, tip) if tip else []
+
+    def count(self, kind):
+        return sum(event.type == kind for event in self.events())
+
+    def state(self):
+        return fold(self.run, events) if (events := self.events()) else None
+
+    def said(self):
+        return "\n".join(comment["body"] for comment in self.person.comments(self.number))
+
+    def follow(self):
+        """Answer the question once it is there. True when the run has ended, and not to wait for that answer."""
+        if not self._answered and "How many items" in self.said():
+            self.person.comment(self.number, f"1. {WISH}")
+            self._answered = True
+        state = self.state()
+        return bool(state and state.ending and (state.ending.reason != "questions" or state.settled))
+
+    def ending(self):
+        state, pulls = self.state(), self._pulls()
+        checks = [
+            check
+            for head in {event.head for event in self.events() if event.type == "delivered"}
+            for check in self.person.check_runs(head, latest=False)
+        ]
+        verdicts = self.person.check_runs(state.head) if state and state.head else []
+        comments = [c for n in [self.number, *(pull["number"] for pull in pulls)] for c in self.person.comments(n)]
+        paths = self._git.files(state.head) if state and state.head else ()
+        return Ending(
+            outcome=state and state.outcome,
+            files={path: self._anonymous(self._git.text(state.head, path)) for path in paths},
+            answers=tuple(settled.words for settled in state.settled.values()) if state else (),
+            pulls=tuple("draft" if pull["draft"] else "ready" for pull in pulls),
+            verdict=next((check["conclusion"] for check in verdicts if check["name"] == "trueloop"), None),
+            unfinished_checks=tuple(check["name"] for check in checks if check["status"] != "completed"),
+            comments=dict(Counter(self._anonymous(keys[0]) for c in comments if (keys := keys_of(c["body"])))),
+        )
+
+    def _pulls(self):
+        return self.person.listing(f"/pulls?state=all&head={self.repo.owner.login}:trueloop/{self.run}")
+
+    def _anonymous(self, text):
+        """Without what differs between two issues: their numbers, addresses and dates."""
+        return re.sub(r"http://\S+|issue-\d+|comment:\d+|D-\w+|\d{4}-\d\d-\d\d", "*", text)

@@ -1,0 +1,59 @@
+"""`serve` and `playground`, started as an operator would start them."""
+
+import json
+import socket
+import subprocess
+
+import pytest
+
+from bot.cli.machine import TRUELOOP
+from bot.playground.person import Person
+from bot.playground.playground import Playground
+from jobs.git.repo import git
+from tests.chaos.cluster import family, is_alive
+from tests.chaos.story import ENGINE, FILES, WISH, Story
+from tests.dispatch.support import until
+
+
+def test_with_no_public_url_a_label_still_becomes_a_pull_request():
+    with Playground(ENGINE, serve=False) as app:
+        app.github.faults.webhooks = False
+        app.launch("serve", "--poll", webhook_secret="", sweep_seconds=0.5)
+        until(lambda: "working" in app.log())
+        story = Story(app).begin()
+        until(lambda: story.follow() and story.ending().verdict == "success")
+        assert not app.is_healthy()
+
+
+def test_a_port_in_use_ends_serve_with_the_cause():
+    with Playground(serve=False, sandbox=False) as app, socket.create_server(("127.0.0.1", app.web_port)):
+        assert app.launch("serve").wait(60) == 78
+        assert f"Cannot listen on 127.0.0.1:{app.web_port}" in app.log()
+        assert "Traceback" not in app.log()
+
+
+@pytest.fixture
+def project(tmp_path):
+    for name, text in FILES.items():
+        (file := tmp_path / "my café" / name).parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text)
+    for command in (["init"], ["add", "."], ["-c", "user.name=A", "-c", "user.email=a@a.test", "commit", "-m", "Go"]):
+        git(*command, cwd=tmp_path / "my café")
+    return tmp_path / "my café"
+
+
+def test_the_playground_prints_one_line_serves_and_leaves_nothing_behind(project, monkeypatch):
+    monkeypatch.setenv("REDIS_URL", f"unix://{project}/the-operators-own")
+    command = [*TRUELOOP, "playground", "--repo", project, "--engine", ENGINE, "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as playground:
+        try:
+            facts = json.loads(playground.stdout.readline())
+            with Person(facts["api"], facts["tokens"]["maintainer"], facts["repo"]) as person:
+                person.open_issue("Limit baskets", WISH, labels=["trueloop:fix"])
+                until(lambda: any(not pull["draft"] for pull in person.pulls()))
+            everyone = family(playground.pid)
+        finally:
+            playground.terminate()
+        assert (playground.wait(30), playground.stdout.read()) == (0, b"")
+    assert not any(map(is_alive, everyone))
+    assert not project.joinpath(facts["log"]).parent.exists()
