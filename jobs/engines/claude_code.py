@@ -25,12 +25,9 @@ class ClaudeCode(Program):
             *("--print", "--verbose", "--input-format=stream-json", "--output-format=stream-json"),
             # The repository's hooks, settings, skills and MCP servers stay off.
             *("--setting-sources=", "--strict-mcp-config", "--disable-slash-commands", "--no-session-persistence"),
-            *(
-                "--permission-mode=dontAsk",
-                f"--tools={TOOLS}",
-                f"--allowedTools={TOOLS}",
-                f"--max-turns={MAX_REQUESTS}",
-            ),
+            # Its own rules refuse to touch files such as .npmrc. Within our sandbox they protect nothing.
+            f"--permission-mode={'bypassPermissions' if turn.workspace.isolated else 'dontAsk'}",
+            *(f"--tools={TOOLS}", f"--allowedTools={TOOLS}", f"--max-turns={MAX_REQUESTS}"),
             f"--json-schema={json.dumps(turn.result.model_json_schema())}",
             *([f"--model={self.model}"] if self.model else []),
         ]
@@ -50,7 +47,8 @@ class ClaudeCode(Program):
             {"type": "base64", "media_type": image.media_type, "data": b64encode(image.content).decode()}
             for image in turn.images
         ]
-        content = [*({"type": "image", "source": source} for source in sources), {"type": "text", "text": turn.prompt}]
+        text = f"Your task:\n\n{turn.prompt}"  # a leading slash would be taken for a command
+        content = [*({"type": "image", "source": source} for source in sources), {"type": "text", "text": text}]
         message = {"type": "user", "message": {"role": "user", "content": content}}
         return Launch(argv, env, json.dumps(message, ensure_ascii=False) + "\n")
 

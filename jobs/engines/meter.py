@@ -11,14 +11,14 @@ from genai_prices.data_snapshot import get_snapshot
 from genai_prices.types import AbstractUsage
 
 from jobs.engines.protocol import EngineError, Turn, Usage
-from jobs.engines.providers import Provider
+from jobs.engines.providers import Provider, cause
 from jobs.engines.results import out_of_time
 from jobs.errors import Cancelled, Trouble
 
 log = logging.getLogger(__name__)
 
 WAITS = (0.5, 1, 2, 4, 8, 16, 32, 60, 60, 60)  # seconds before each retry, unless the provider names a time
-TRIES_TO_CONNECT = 3  # an address that has never answered is more likely wrong than down
+WAITS_FOR_A_FIRST_ANSWER = 2  # an address that has never answered is more likely wrong than down
 CHARS_PER_TOKEN = 4
 
 
@@ -82,18 +82,22 @@ class Meter:
             model, genai_prices.Usage(input_tokens=read, cache_read_tokens=self._last_input, output_tokens=written)
         )
 
-    def pause(self, failures: int, cause: str, retry_after: float | None, *, connected: bool = True) -> float:
+    def pause(self, failures: int, reason: str, retry_after: float | None, waits: int | None = None) -> float:
         """Seconds to wait after so many failures in a row. Raises when it is time to give up."""
-        patient = connected or self.usage.input_tokens
-        if failures <= (len(WAITS) if patient else TRIES_TO_CONNECT - 1):
+        if failures <= (waits or len(WAITS)):
             seconds = WAITS[failures - 1] * random.uniform(0.8, 1) if retry_after is None else max(retry_after, 0)
             if seconds < self.seconds_left:
-                log.warning("The model provider failed (%s). Trying again in %.1f s.", cause, seconds)
+                log.warning("The model provider failed (%s). Trying again in %.1f s.", reason, seconds)
                 return seconds
         asked = f" It asks for a wait of {retry_after:.0f} s." if retry_after else ""
         raise EngineError(
-            "unavailable", f"The model provider ({self.provider.name}) is unavailable (try {failures}): {cause}.{asked}"
+            "unavailable",
+            f"The model provider ({self.provider.name}) is unavailable (try {failures}): {reason}.{asked}",
         )
+
+    def pause_for_silence(self, failures: int, said: str) -> float:
+        reason = cause(None, f"no model's answer from {self.provider.url} ({said})")
+        return self.pause(failures, reason, None, None if self.usage.input_tokens else WAITS_FOR_A_FIRST_ANSWER)
 
     def _price(self, model: str, tokens: genai_prices.Usage) -> float | None:
         if self.provider.name != "local":

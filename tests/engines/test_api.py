@@ -8,9 +8,9 @@ import pytest
 from jobs.engines.api import agent
 from jobs.engines.api.conversation import KEPT_OUTPUT, TRIMMED
 from jobs.engines.choose import choose
-from jobs.engines.protocol import Image
+from jobs.engines.protocol import EngineError, Image
 from tests.engines.turns import failure, turn
-from tests.support.model_server import Call, Fail, Finish, Run, Say
+from tests.support.model_server import Call, Fail, Finish, Page, Run, Say
 
 CLAUDE, LOCAL = "api:anthropic:claude-sonnet-5-5", "api:local:qwen3:8b"
 every_dialect = pytest.mark.parametrize("name", [CLAUDE, LOCAL, "api:openai-responses:gpt-5.5"])
@@ -97,7 +97,7 @@ def test_long_output_keeps_its_start_and_end(answers):
 
 
 def test_old_output_is_trimmed_seldom_so_that_the_cached_prefix_lasts(model, workspace):
-    model.play(*[Run("seq 4000")] * 24, Finish({}))
+    model.play(*[Run("seq 6000")] * 16, Finish({}))
     choose(CLAUDE).take(turn(workspace))
     histories = [request.body["messages"] for request in model.requests]
     rewrites = sum(new[: len(old)] != old for old, new in pairwise(histories))
@@ -143,6 +143,15 @@ def test_an_image_that_the_provider_rejects_is_owned_up_to(model, workspace):
     model.play(Fail(400, "Could not process image", "invalid_request_error"), Finish({}))
     choose(CLAUDE).take(turn(workspace, images=[Image("image/png", b"broken")]))
     assert "could not be shown" in model.requests[1].text
+
+
+@every_dialect
+@pytest.mark.parametrize("page", [Page("<h1>Welcome</h1>"), Page("{}", "application/json")], ids=["html", "json"])
+def test_a_server_that_is_no_model_is_soon_given_up_on(name, page, model, workspace):
+    model.play(*[page] * 10)
+    with pytest.raises(EngineError, match="answer"):
+        choose(name).take(turn(workspace, "implement"))
+    assert len(model.requests) <= 3
 
 
 def test_a_model_that_never_finishes_is_stopped(model, workspace, monkeypatch):

@@ -1,14 +1,19 @@
 """What is particular to Claude Code and Codex."""
 
 import json
+from importlib import import_module
+from pkgutil import iter_modules
 
 import pytest
 
+from jobs import phases
 from jobs.engines import claude_code
 from jobs.engines.choose import choose
+from jobs.engines.codex import strict_schema
+from jobs.phases.turns import Result
 from jobs.sandbox.workspace import Setup
 from tests.engines.turns import failure, turn
-from tests.support.model_server import Finish, Run
+from tests.support.model_server import Call, Finish, Run
 
 HOOK = [{"hooks": [{"type": "command", "command": "touch hooked"}]}]
 HOOKS = {"hooks": {"SessionStart": HOOK, "PreToolUse": HOOK, "Stop": HOOK}}
@@ -42,6 +47,13 @@ def test_the_operators_model_is_used(name, model, workspace):
     assert model.requests[0].body["model"] == name.partition(":")[2]
 
 
+def test_claude_code_takes_any_prompt_and_may_write_any_file(model, workspace):
+    model.play(Call("Write", {"file_path": str(workspace.root / ".npmrc"), "content": "x"}), Finish({}))
+    choose("claude-code").take(turn(workspace, prompt="/help is broken"))
+    assert "/help is broken" in model.requests[0].text
+    assert workspace.read(".npmrc") == b"x"
+
+
 def test_claude_codes_own_limit_is_named(model, workspace, monkeypatch):
     monkeypatch.setattr(claude_code, "MAX_REQUESTS", 2)
     model.play(*[Run("true")] * 5)
@@ -53,7 +65,19 @@ def test_claude_codes_own_limit_is_named(model, workspace, monkeypatch):
 def test_codex_is_given_a_schema_that_strict_output_accepts(model, workspace):
     model.play(Finish({}))
     choose("codex").take(turn(workspace))
-    pending, objects = [model.requests[0].body["text"]["format"]["schema"]], 0
+    assert strict_objects(model.requests[0].body["text"]["format"]["schema"]) == 2
+
+
+def test_every_result_of_the_loop_can_be_made_strict():
+    for module in iter_modules(phases.__path__, "jobs.phases."):
+        import_module(module.name)
+    assert len(Result.__subclasses__()) > 5
+    for result in Result.__subclasses__():
+        assert strict_objects(strict_schema(result))
+
+
+def strict_objects(schema):
+    pending, objects = [schema], 0
     while pending:
         node = pending.pop()
         assert "default" not in node
@@ -63,4 +87,4 @@ def test_codex_is_given_a_schema_that_strict_output_accepts(model, workspace):
             assert (node["additionalProperties"], set(node["required"])) == (False, set(node["properties"]))
         pending += [*node.get("properties", {}).values(), *node.get("$defs", {}).values(), *node.get("anyOf", [])]
         pending += [node["items"]] if "items" in node else []
-    assert objects == 2
+    return objects

@@ -17,6 +17,13 @@ from jobs.engines.protocol import EngineError
 from jobs.engines.providers import LONGEST_ANSWER, Provider, cause, error_message
 from jobs.errors import Cancelled
 
+_PASSING = (
+    errors.ModelRateLimitError,
+    errors.ModelUnavailableError,
+    errors.ModelServerError,
+    errors.ModelConnectionError,
+)
+
 
 class Client:
     def __init__(self, model: str, dialect: str, meter: Meter) -> None:
@@ -25,6 +32,8 @@ class Client:
         self._settings = ModelSettings(cache=True, max_retries=0)
         if dialect != "chat":  # a small server would refuse a limit beyond its window
             self._settings["max_tokens"] = LONGEST_ANSWER
+        if meter.provider.name == "local":  # it may well need more than the usual ten minutes
+            self._settings["timeout"] = meter.seconds_left + 1
         self._runner = asyncio.Runner()
 
     def __enter__(self) -> Self:
@@ -57,6 +66,8 @@ class Client:
                 self._meter.turn.workspace.cancel.wait(self._pause_after(error, next(failures)))
             except (errors.AgentRunError, errors.UserError) as error:
                 raise self._meter.provider.refusal(None, error.message) from None
+            except (TypeError, AttributeError, LookupError, ValueError) as error:  # the libraries trust the server
+                raise EngineError("fatal", cause(None, f"The model server's answer is unreadable: {error}")) from error
 
     async def _request(self, conversation: Conversation, tools: list[ToolDefinition]) -> ModelResponse:
         request = asyncio.ensure_future(
@@ -88,10 +99,11 @@ class Client:
         said = error_message(error.body or error.message)
         if isinstance(error, errors.ModelRequestRejectedError | errors.ModelQuotaExceededError):
             raise self._meter.provider.refusal(status, said) from None
-        unreachable = isinstance(error, errors.ModelConnectionError) and error.phase == "connect"
-        if unreachable:
-            said = f"cannot connect to {self._meter.provider.url}"
-        return self._meter.pause(failures, cause(status, said), error.retry_after, connected=not unreachable)
+        if isinstance(error, errors.ModelConnectionError) and error.phase == "connect":
+            return self._meter.pause_for_silence(failures, "cannot connect")
+        if status is None and not isinstance(error, _PASSING):
+            return self._meter.pause_for_silence(failures, said)
+        return self._meter.pause(failures, cause(status, said), error.retry_after)
 
 
 def _may_be_the_images(error: errors.ModelAPIError) -> bool:

@@ -107,7 +107,7 @@ class ModelProxy:
                         return
             except (httpx.ConnectError, httpx.ConnectTimeout):
                 self._tab = None
-                pause = self._meter.pause(failures, f"cannot connect to {provider.url}", None, connected=False)
+                pause = self._meter.pause_for_silence(failures, "cannot connect")
             except httpx.HTTPError as error:
                 pause = self._meter.pause(failures, cause(None, repr(error)), None)
             finally:
