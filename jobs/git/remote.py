@@ -14,6 +14,7 @@ from typing import Protocol
 
 from jobs.errors import Trouble
 from jobs.git.repo import Author, GitError, Repo, git
+from jobs.git.submodules import Submodule, from_clone, from_host
 
 _NETWORK_VARIABLES = re.compile(r"(?i)(https?|all|no)_proxy|GIT_SSL_CA(INFO|PATH)|SSL_CERT_(FILE|DIR)")
 
@@ -42,6 +43,8 @@ class Remote(Protocol):
 
     def delete(self, refs: Iterable[str]) -> None: ...
 
+    def fetch_submodule(self, submodule: Submodule) -> None: ...
+
 
 class Mirror:
     def __init__(self, cache: Path, url: str, token: Callable[[], str], author: Author | None = None) -> None:
@@ -62,6 +65,9 @@ class Mirror:
     def delete(self, refs: Iterable[str]) -> None:
         for ref in refs:  # singly, as a repository may cap the refs in one push
             self._talk("push", "--porcelain", self._url, f":{ref}")
+
+    def fetch_submodule(self, submodule: Submodule) -> None:
+        from_host(self.repo, self._url, self.credentials)(submodule)
 
     def credentials(self) -> dict[str, str]:
         """An environment in which git may talk to this host. The token is in no URL, argument or file."""
@@ -130,6 +136,10 @@ class Local:
 
     def delete(self, refs: Iterable[str]) -> None:
         self._update(f"delete {ref}" for ref in refs)
+
+    def fetch_submodule(self, submodule: Submodule) -> None:
+        root = subprocess.run(["git", "rev-parse", "--show-toplevel"], cwd=self.folder, capture_output=True).stdout
+        from_clone(self.repo, Path(os.fsdecode(root.rstrip(b"\n"))))(submodule)
 
     def _update(self, orders: Iterable[str]) -> None:
         script = "".join(f"{order}\n" for order in orders).encode()

@@ -8,7 +8,7 @@ from jobs.loop.records import Disposition, Obligation
 from jobs.verify.cases import TestRef, bare_name, find, is_red, label, lacks_a_name
 from jobs.verify.verdict import Case
 
-_REFUSING_STUB = re.compile(r"NotImplementedError|not (yet )?implemented|unimplemented", re.I)
+_REFUSING_STUB = re.compile(r"^(E\s+)?(NotImplementedError|(Error: |panic: )?(not (yet )?|un)implemented)", re.I | re.M)
 
 
 def audit_claims(
@@ -59,7 +59,7 @@ def audit_results(claim: Disposition, cases: Sequence[Case], against: str) -> It
             )
         elif nameless := next(filter(lacks_a_name, red), None):
             yield f"{test} fails on a missing name, not on its own assertion. Add the stub: {_gist(nameless)}"
-        elif all(_REFUSING_STUB.search(case.message.strip().partition("\n")[0]) for case in red):
+        elif all(_REFUSING_STUB.search(case.message) for case in red):
             yield f"{test} fails only because a stub raises. Stubs must do nothing, and return an empty value."
 
 

@@ -55,7 +55,8 @@ def land(shift: Shift) -> list[Event]:
 def end(shift: Shift, step: End) -> Ended:
     """Work that was not delivered stays on the ledger's ref, as a commit that people can look at."""
     state, trees, kept = shift.state, shift.state.trees, ""
-    if step.reason != "agreed" and trees.work != trees.baseline and not state.start.assignment:
+    delivered = (trees.baseline, shift.repo.tree(state.head) if state.head else "")
+    if step.reason != "agreed" and trees.work not in delivered and not state.start.assignment:
         parent = state.head if trees.floor != trees.origin and state.head else state.base
         kept = shift.repo.commit(
             trees.work, [parent], f"{inert(f'Unverified: {_title(shift)}')}\n\n{_trailer(shift)}\n"

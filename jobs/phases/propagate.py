@@ -67,7 +67,7 @@ def propagate(shift: Shift) -> list[Event]:
     interface = repo.edit(after, dict.fromkeys(held_out))
     work = merge(repo, trees.interface, trees.work, interface, lambda path: "theirs" if shift.is_law(path) else "ours")
     now = trees.but(interface=interface, work=work.tree, held_out=repo.edit(repo.empty_tree, held_out) * bool(held_out))
-    claims = _observed(shift, claims, owed, seen, now, {change.path for change in repo.changes(before, after)})
+    claims = _observed(shift, claims, seen, now, {change.path for change in repo.changes(before, after)})
     return [
         Propagated(
             trees=now,
@@ -124,7 +124,6 @@ def _trespasses(
 def _observed(
     shift: Shift,
     claims: list[Disposition],
-    owed: Mapping[str, Obligation],
     seen: Observation,
     trees: Trees,
     touched: set[str],
@@ -144,10 +143,10 @@ def _observed(
     ]
     if seen.cases:
         again = [d for d in earlier if not d.delivered and any(t.file in touched for t in (*d.tests, *d.held_out))]
-        for claim in (*claims, *again):
-            problems += _audit(shift, claim, owed, seen, trees, fresh=claim in claims)
         cases = [case for case in seen.cases if any(check.name == case.check for check in runners)]
         problems += unclaimed_failures([*claims, *earlier], cases, base.cases)
+        for claim in (*claims, *again):
+            problems += _audit(shift, claim, seen, trees, fresh=claim in claims)
         red = True
     elif base.cases or any(check.status not in ("passed", "failed") for check in runners):
         problems += [f"No test ran. The check `{check.name}` says:\n{check.output[-1500:]}" for check in runners]
@@ -160,15 +159,13 @@ def _observed(
 
     claims = [claim.model_copy(update={"seen_red": red and claim.kind == "new"}) for claim in claims]
     owes_red = not (state.code_first or state.start.assignment or state.progress.seen_red)
-    if owes_red and runners and owed and not any(claim.seen_red for claim in claims):
+    if owes_red and runners and claims and not any(claim.seen_red for claim in claims):
         problem = "No test fails yet, so nothing would show that the change was made. At least one must be `new`."
         raise SentBack([problem], seen.tree, no_red=True)
     return claims
 
 
-def _audit(
-    shift: Shift, claim: Disposition, owed: Mapping[str, Obligation], seen: Observation, trees: Trees, fresh: bool
-) -> Iterator[str]:
+def _audit(shift: Shift, claim: Disposition, seen: Observation, trees: Trees, fresh: bool) -> Iterator[str]:
     purposes = {o.purpose for o in shift.state.due.obligations if o.id in claim.obligations}
     if "reproduction" in purposes and claim.kind == "new":
         if fresh:

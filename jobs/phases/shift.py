@@ -53,7 +53,8 @@ class Shift:
         site = self.site
         site.remote.fetch("refs/tags/*")
         sandbox = site.sandbox or open_sandbox(site.settings)
-        return self._resources.enter_context(Workshop(self.repo, sandbox, site.remote.cache, self.interrupt))
+        workshop = Workshop(self.repo, sandbox, site.remote.cache, self.interrupt, site.remote.fetch_submodule)
+        return self._resources.enter_context(workshop)
 
     @property
     def verifier(self) -> Verifier:

@@ -11,6 +11,8 @@ from jobs.ledger.ledger import read_runs
 from jobs.loop.fold import fold
 from tests.support.story import GOAL, PROJECT, Script, write
 
+CONVERGED = ("converged", "agreed")
+
 
 class Terminal:
     def __init__(self, folder, monkeypatch):
@@ -54,6 +56,7 @@ class Terminal:
         self.last = self.types(*arguments, "--json")
         assert self.last.stdout, self.last.stderr
         report = json.loads(self.last.stdout)
+        print(self.last.stderr, report["detail"])  # shown only if the test fails
         self.id = report["run"]
         return report
 

@@ -4,6 +4,7 @@ script = Script(folder).then(ENTER, SPECIFY, TESTS, RIGHT, AGREES)   # script.en
 """
 
 import json
+import shutil
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -63,6 +64,11 @@ class Script:
             write(recorded, {name: json.dumps(value) for name, value in extras.items() if value is not None})
             write(recorded, {"turn.sh": turn.sh} if turn.sh else {})
         return self
+
+    def forget(self):
+        """Start again, for another run."""
+        shutil.rmtree(self.folder)
+        self.__init__(self.folder)
 
 
 def write(folder, files):
