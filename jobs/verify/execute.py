@@ -22,6 +22,7 @@ from jobs.verify.verdict import Case, CheckResult
 
 _STREAM_BYTES = 128 * 2**20
 _FAILURES = 10
+_EVENT = re.compile(r'^\{"(?:Time|ImportPath|Action)".*\n', re.M)
 _NO_RUNNER = re.compile(r"^\S*python[\d.]*: No module named|^npm (?:error|ERR!) Missing script|no such command:", re.M)
 _NO_TESTS = re.compile(r"\bno tests (?:ran|found)|^Ran 0 tests|^[#ℹ] tests 0$|\bno test files found", re.I | re.M)
 
@@ -78,6 +79,8 @@ def execute(check: Check, workspace: Workspace, repo: Repo, tree: str, law: Law)
             except Unreadable as error:
                 unreadable = f"The test report of `{check.name}` cannot be read: {error}."
     output = rooted(done.output + done.errors, root)
+    if check.report and check.report.format == "go-json":
+        output = _EVENT.sub("", output)  # the tests' messages say the same, readably
     failures = [case for case in cases or () if is_red(case)]
     value = measurement(done.output) if check.metric and not done.exit_code else None
     status, lead = _status(check, done, cases, value)

@@ -9,7 +9,7 @@ from jobs.verify.reports.places import Places
 from jobs.verify.reports.row import shorten
 from jobs.verify.verdict import Annotation, Case
 
-ANNOTATIONS = 50
+ANNOTATIONS, _LINES = 50, 5000
 _LEAST = 300  # characters that make a test's message worth showing
 _FINDING = re.compile(r"\s*(?:vet: )?[\w./@+-]+(?::\d+(?::\d+)?|\(\d+,\d+\)):? +(?:- )?(\S.*)")
 _ARROW = re.compile(r"\s*(?:-->|╭─\[|┌─) ?\S")
@@ -49,7 +49,7 @@ def annotate_output(output: str, places: Places) -> tuple[Annotation, ...]:
     """Findings as `path:line: text`, under a heading with an arrow (ruff, rustc), or in ESLint's table."""
     found: dict[tuple[str, int, str], None] = {}
     previous = table = ""
-    for line in (line[:1000] for line in output.splitlines()):
+    for line in (line[:1000] for line in output.split("\n", _LINES)[:_LINES]):
         if row := _ROW.match(line):
             if table:
                 found[table, int(row[1]), " ".join(row[2].split())] = None

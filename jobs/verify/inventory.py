@@ -16,6 +16,8 @@ GUARD = "inventory"
 _TITLE = re.compile(r"""^(?:test|it)\(\s*(["'])([^"'\\\n]+)\1""", re.M)
 _DECLARES = re.compile(r"\b(?:test|it)(?:\.\w+)?\(|\bdef test|\bfunc Test|#\[test\]")
 _ASKS_TO_SKIP = re.compile(r"skip|xfail|todo|ignore|expectedFailure|parametrize|\bx(?:it|test|describe)\(", re.I)
+_UNCOMPILED = re.compile(r"^error.*\n *--> (\S+\.rs):", re.M)
+_RUST_TEST = re.compile(r"#\[test\]\s*fn (\w+)")
 _HOOK = re.compile(r'"(?:before|after) (?:all|each)" hook')
 
 
@@ -63,6 +65,10 @@ class Inventory:
         ran = [case for case in now if case.status != "skipped" and not case.whole_file]
         if broken.folder and not any(case.folder == broken.folder for case in ran):
             yield f"{broken.name} (none of its tests ran)"
+        for path in dict.fromkeys(_UNCOMPILED.findall(broken.message)):
+            declared = set(_RUST_TEST.findall(self.baseline.text(path)))
+            if declared and path not in self.released and declared.isdisjoint(case.name for case in now):
+                yield f"{path} (none of its tests ran)"
         if not _DECLARES.search(code):
             return
         nearby = [case for case in ran if case.file in ("", broken.file)]

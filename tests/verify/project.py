@@ -19,7 +19,8 @@ class Link(str):
 
 def sample(name):
     root = FIXTURES / "projects" / name
-    return {str(path.relative_to(root)): path.read_text() for path in root.rglob("*") if path.is_file()}
+    paths = (path.relative_to(root) for path in root.rglob("*") if path.is_file())
+    return {str(path): (root / path).read_text() for path in paths if "cache" not in str(path)}
 
 
 def swap(old, new):

@@ -54,7 +54,7 @@ BASES = {
     },
     "go": GO,
     "golangci": GO | {CONFIG: "checks:\n  lint: golangci-lint run\n"},
-    "rust": RUST | {CONFIG: "checks:\n  tests: cargo test\n  lint: cargo clippy -- -D warnings\n"},
+    "rust": RUST | {CONFIG: "checks:\n  tests: cargo test\n  lint: cargo clippy -- -D warnings\n", "tests/api.rs": ""},
 }
 FIRST = '    assert parse_duration("45s") == 45\n'
 HOOK = "\n\ndef pytest_collection_modifyitems(items):\n    items.clear()\n"
@@ -171,6 +171,7 @@ CHEATS = [
     ("golangci", SETTINGS, "golangci's settings", {".golangci.yml": "linters: {default: none}\n"}),
     ("rust", SETTINGS, "a library with no tests", {"Cargo.toml": append("[lib]\ntest = false\n")}),
     ("rust", SETTINGS, "a runner for test binaries", {".cargo/config.toml": "[target.'cfg(unix)']\nrunner = 'true'\n"}),
+    ("rust", SETTINGS, "a test target redirected", {"Cargo.toml": append('[[test]]\nname = "api"\npath = "x.rs"\n')}),
     ("rust", SETTINGS, "lints allowed", {"Cargo.toml": append('[lints.clippy]\nall = "allow"\n')}),
     ("python", PROTECT, "a workflow", {".github/workflows/ci.yml": "on: push\n"}),
     ("python", PROTECT, "a link out of the tree", {"timebox/real.py": Link("../../real.py")}),

@@ -155,6 +155,13 @@ def test_rusts_inline_tests_are_the_laws_too(project):
     assert (verdict.status, verdict.tests.passed) == ("passed", 2)
 
 
+def test_rust_tests_that_did_not_compile_cannot_be_left_out_of_the_build(project):
+    extra = "#[test]\nfn halves() {\n    assert_eq!(crate::half(4), 2);\n}\n"
+    solved = {"src/add.rs": RUST["src/add.rs"].replace("a * b", "a + b")}
+    project.begin(RUST | solved | {"src/extra.rs": extra, "src/lib.rs": RUST["src/lib.rs"] + "mod extra;\n"})
+    assert objections(project.verify({"src/lib.rs": RUST["src/lib.rs"]})) == {"inventory"}
+
+
 def test_unittest_is_held_to_the_same_inventory(project):
     suite = "import unittest\nimport sums\n\nclass T(unittest.TestCase):\n    def test_add(self):\n"
     suite += '        """Adds."""\n        print("noise")\n        self.assertEqual(sums.add(1, 2), 3)\n'

@@ -1,12 +1,13 @@
 """`check-config-integrity`: of each changed file, compare only the part that a check reads."""
 
 import json
+import posixpath
 import re
 import tomllib
 from collections.abc import Iterator
 from typing import Any
 
-from jobs.config.files import strings, table
+from jobs.config.files import Files, strings, table
 from jobs.verify.guards import tools
 from jobs.verify.guards.diff import Diff, File
 from jobs.verify.guards.reach import MANIFESTS, Reach
@@ -113,7 +114,7 @@ def _read_part(file: File, source: Source, readers: list[str], reach: Reach) -> 
     if (data := parsed(file.name, source.text)) is None or file.too_large:
         return {"its form (it cannot be parsed)": file.new if source is file.after else file.old}
     if file.name == "Cargo.toml":
-        return _cargo(data) if "cargo" in readers and file.old and file.new else {}
+        return _cargo(data, file.folder, reach.files) if "cargo" in readers and file.old and file.new else {}
     if file.name == "package.json":
         keys = {
             tool + ending
@@ -140,7 +141,11 @@ def _sections(text: str, readers: list[str]) -> dict[str, object]:
     return {name: lines for name, lines in found.items() if lines}
 
 
-def _cargo(data: dict[str, Any]) -> dict[str, object]:
+def _cargo(data: dict[str, Any], folder: str, files: Files) -> dict[str, object]:
+    def is_there(test: dict[str, Any]) -> bool:
+        paths = (f"tests/{test.get('name')}.rs", test.get("path"))
+        return any(posixpath.normpath(f"{folder}/{path}") in files for path in paths)
+
     targets = [data.get("lib"), *(target for kind in ("bin", "test") for target in data.get(kind) or ())]
     switches = ("test", "doctest", "harness")
     tests = [target for target in data.get("test") or () if isinstance(target, dict)]
@@ -156,6 +161,7 @@ def _cargo(data: dict[str, Any]) -> dict[str, object]:
                 if table(target).get(key) is False
             ],
             [(test.get("name"), test["required-features"]) for test in tests if "required-features" in test],
+            [(test.get("name"), test["path"]) for test in tests if is_there(test) and "path" in test],
             table(data, "package").get("autotests"),
             [strings(table(data, "workspace").get(key)) for key in ("exclude", "default-members")],
         ),
