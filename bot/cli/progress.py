@@ -64,7 +64,7 @@ def tell(event: e.Event) -> Iterator[str]:
     """An event in a line or a few; nothing for mere bookkeeping."""
     match event:
         case e.Prepared():
-            yield from (f"→ Detected: {sentence}" for sentence in event.policy.detected)
+            yield from (f"→ {sentence}" for sentence in event.policy.detected)
             if event.preflight.unverifiable:
                 yield f"→ Assisted: nothing here can prove this run right. {event.preflight.unverifiable}"
             if event.preflight.red:

@@ -1,7 +1,9 @@
 """Whether two rules' conditions rule each other out, as `due_at <= now` and `now < due_at` do."""
 
+from jobs.allium.behaviour import Rule
+from jobs.allium.modules import Field
 from jobs.allium.names import Names
-from jobs.allium.tree import Node, entries
+from jobs.allium.tree import MEMBERS, Node, entries, path_of
 
 # Each comparison in terms of `<` or `=`: that operator, whether the sides swap, and whether it then holds.
 _PLAINLY = {
@@ -19,11 +21,13 @@ _PLAINLY = {
 class Guard:
     """What is certain whenever a rule fires. Fields go by their entity, so bindings may be named differently."""
 
-    def __init__(self, rule: Node, names: Names) -> None:
+    def __init__(self, rule: Rule, names: Names) -> None:
         self.names = names
+        # A parameter has no written type, but the state that is required of it tells which entity it is.
+        self.subjects = {fact.subject: fact.field.record for fact in rule.requires}
         self.certain: set[tuple[str, bool]] = set()
         self.values: dict[str, str] = {}  # of enum fields
-        pending = [(each, True) for each in entries(rule, "when") + entries(rule, "requires")]
+        pending = [(each, True) for each in entries(rule.node, "when") + entries(rule.node, "requires")]
         while pending:
             pending += self.learn(*pending.pop())
 
@@ -44,17 +48,21 @@ class Guard:
             if operator == "=" and right.text in ("true", "false"):
                 return [(left, (holds == plain) == (right.text == "true"))]
             self.certain.add((f"{self.wording(left)} {operator} {self.wording(right)}", holds == plain))
-            field = self.names.fields.get(left)
+            field = self.field(left)
             if operator == "=" and holds == plain and field and right.text in field.states:
                 self.values[str(field)] = right.text
             return []
         claim = (self.wording(condition), holds)
         is_new = claim not in self.certain
         self.certain.add(claim)
-        field = self.names.fields.get(condition)
+        field = self.field(condition)
         return [(field.value, holds)] if is_new and field and field.is_computed else []
 
+    def field(self, node: Node) -> Field | None:
+        record = self.subjects.get(path_of(node.value)) if node.kind in MEMBERS else None
+        return self.names.fields.get(node) or (record.members.get(node.text) if record else None)
+
     def wording(self, node: Node) -> str:
-        if node.kind != "named" and (field := self.names.fields.get(node)):
+        if node.kind != "named" and (field := self.field(node)):
             return str(field)
         return f"({node.kind} {node.text} {' '.join(map(self.wording, node.parts))})"

@@ -118,7 +118,7 @@ class Analysis:
                 target = targets.get(fact.field)
                 if target and fact.value and fact.node.kind == "=" and fact.field in fact.field.record.lifecycles:
                     outcomes[fact.field, fact.value][rule] = target
-        guard = cache(lambda rule: Guard(rule.node, self.names))
+        guard = cache(lambda rule: Guard(rule, self.names))
         seen = set()
         for (status, state), rules in sorted(outcomes.items(), key=lambda each: (str(each[0][0]), each[0][1])):
             for one, other in _rivals(rules):

@@ -71,6 +71,24 @@ def test_a_timed_rule_conflicts_with_another_unless_their_conditions_exclude_eac
     assert found(loaded) == [("conflict", "Collect", "SendBack")] * conflicts
 
 
+@pytest.mark.parametrize(("guard", "conflicts"), [("true", True), ("token.ends_at > now", False)])
+def test_a_parameter_that_is_not_named_after_its_entity_can_still_exclude_a_timed_rule(guard, conflicts):
+    loaded = spec(f"""
+        entity ResetToken {{ ends_at: Timestamp, status: active | used | expired }}
+        rule Use {{
+            when: Uses(token)
+            requires: token.status = active and {guard}
+            ensures: token.status = used
+        }}
+        rule Expire {{
+            when: stale: ResetToken.ends_at <= now
+            requires: stale.status = active
+            ensures: stale.status = expired
+        }}
+    """)
+    assert (("conflict", "Expire", "Use") in found(loaded)) == conflicts
+
+
 @pytest.mark.parametrize(("guard", "at_risk"), [("true", True), ("booking.room.status = free", False)])
 def test_entering_an_exclusive_state_without_a_look_at_the_shared_key_is_a_risk(guard, at_risk):
     loaded = spec(f"""

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.loop.terminal import CONVERGED, ended
-from tests.support.story import IDLE, PROJECT, Turn
+from tests.support.story import IDLE, PROJECT, Turn, unit_tests
 
 BROKEN = {"shop/prices.py": "def total(prices):\n    return 0\n"}
 BREAKS = Turn("implement", files=BROKEN)
@@ -22,7 +22,7 @@ def test_a_repair_turn_is_told_what_failed(terminal):
     assert terminal.git("log", "--format=%s", f"main..{terminal.branch}") == "Tidy the totals"
 
 
-@pytest.mark.parametrize("repairs", [0, 2])
+@pytest.mark.parametrize("repairs", [0, 1])
 def test_a_spent_budget_fails_and_commits_nothing(terminal, repairs):
     terminal.commit({CONFIG: PROJECT[CONFIG].replace("2", str(repairs), 1)})
 
@@ -51,7 +51,12 @@ def test_no_change_is_inconclusive(terminal):
 
 
 def test_red_tests_are_the_goal_and_a_person_is_asked_if_only_they_remain(terminal):
-    terminal.commit(BROKEN)
+    terminal.commit(
+        {
+            **BROKEN,
+            "tests/test_none.py": unit_tests("from shop.prices import total", test_none="assertEqual(total([]), 0)"),
+        }
+    )
     beside_the_point = Turn("implement", files={"README.md": "# Shop\n"}, sh="grep -q '0 != 350'")
 
     report = fix(terminal, beside_the_point, IDLE, IDLE)
@@ -89,7 +94,7 @@ REMOVAL = """blueprints:
     extends: fix
     stages:
       - {name: remove, instructions: List the names that you removed.}
-      - {name: gone, verify_only: true, derive_checks: {from: remove, run: "! grep -rqw {item} shop"}}
+      - {name: gone, verify_only: true, derive: {from: remove, run: "! grep -rqw {item} shop"}}
 """
 
 

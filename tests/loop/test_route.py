@@ -1,0 +1,278 @@
+"""Properties of the policy, against phases that return anything at all and people who say anything at any time."""
+
+import random
+from collections import Counter
+
+import pytest
+
+from jobs.engines.protocol import Usage
+from jobs.ledger.ledger import dumps, loads
+from jobs.loop import events as e
+from jobs.loop import inputs as i
+from jobs.loop import records as r
+from jobs.loop.fold import apply, fold
+from jobs.loop.questions import blocking
+from jobs.loop.route import PHASES, route
+from jobs.loop.slices import cut, free
+from jobs.loop.steps import End
+from jobs.loop.ticks import sum_up
+from jobs.verify.cases import TestRef
+from jobs.verify.verdict import CheckResult, Hit, Preflight, Verdict
+
+KEYS = ["A", "B", "C"]
+STEPS_BETWEEN_INPUTS = 400
+
+
+class World:
+    """Plays each step with a random result. It keeps its own notes of what was judged, apart from the state's."""
+
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        self.luck = self.random.choice([0.3, 0.7, 0.9, 0.97])
+        entry = self.random.choice([None, None, None, "distill", "weed", "fix"])
+        start = i.Start(id="start", goal=i.Goal(title="t", text="t"), base_branch="main", entry=entry, thread=1)
+        self.events = [e.Heard(input=start)]
+        self.state = fold("run", self.events)
+        self.passed, self.weeded, self.names = None, None, 0
+        self.policy = r.Policy(max_repairs=self.random.randint(0, 3), ratify=not self.lucky(), spike=seed % 25 == 0)
+
+    def lucky(self):
+        return self.random.random() < self.luck
+
+    def fresh(self):
+        self.names += 1
+        return f"n{self.names}"
+
+    def record(self, *events):
+        for event in events:
+            self.events.append(event)
+            apply(self.state, event)
+
+    def run_until_it_ends(self):
+        for _ in range(STEPS_BETWEEN_INPUTS):
+            if (step := route(self.state)) is None:
+                return
+            self.check(step)
+            self.take(step)
+            if self.random.random() < 0.02:
+                self.someone_speaks()
+        raise AssertionError(f"still going: {[event.type for event in self.events[-20:]]}")
+
+    def check(self, step):
+        state = self.state
+        if step in PHASES and not state.due.replies:
+            assert state.usage.dollars < state.caps.dollars
+        if step == "propagate":
+            assert not state.unsourced and not blocking(state)
+            assert state.progress.approved or not state.policy.ratify or not state.progress.outline.constructs
+        if step == "deliver":
+            assert self.passed == state.trees.work
+            assert not blocking(state) and not state.policy.spike and not state.running_slices
+            if state.with_spec:
+                assert self.weeded == state.trees.work
+                assert not (state.unsourced or state.unaccounted or state.progress.outline.faults)
+                assert state.code_first or state.progress.seen_red
+
+    def take(self, step):
+        if isinstance(step, End):
+            return self.record(e.Ended(reason=step.reason))
+        if step not in PHASES:
+            return self.record(*getattr(self, f"do_{step}")())
+        if self.random.random() < 0.02:
+            event = e.Interrupted(reason="engine")
+        elif not self.lucky() and self.random.random() < 0.4:
+            event = e.Rejected(phase=step, problems=("no",))
+        else:
+            event = getattr(self, f"do_{step}", self.specify)()
+        self.record(
+            event.model_copy(update={"turn": e.Played(phase=step, usage=Usage(dollars=self.random.random() / 1.5))})
+        )
+
+    def questions(self, kind, constructs=()):
+        asked = r.Question(number=self.state.next_question, kind=kind, text="?", constructs=constructs)
+        return () if self.lucky() else (asked,)
+
+    def changed(self, *layers):
+        return self.state.trees.but(**dict.fromkeys(layers, self.fresh()))
+
+    def do_open(self):
+        return [e.Opened(base="base", base_branch="main", trees=r.Trees.at("origin"))]
+
+    def do_update(self):
+        if self.lucky():
+            return [e.Moved(base=self.state.base)]
+        return [e.Moved(base=self.fresh(), trees=self.changed("work"), conflicts=() if self.lucky() else ("f",))]
+
+    def do_prepare(self):
+        red = () if self.lucky() else (Hit(guard="red", name="red", token="red", message=""),)
+        return [e.Prepared(policy=self.policy, preflight=Preflight(red=red), has_spec=True)]
+
+    def do_announce(self):
+        return [e.Entered(entry=self.state.due.enter or self.state.start.entry)]
+
+    def do_enter(self):
+        return e.Entered(entry=self.random.choice(["elicit", "elicit", "tend", "distill", "weed", "fix"]))
+
+    def specify(self):
+        if self.state.progress.outline.constructs and self.lucky():
+            return e.Specified(outline=self.state.progress.outline, sources=self.state.progress.sources)
+        keys, version = self.random.sample(KEYS, self.random.choice([1, 1, 2, 3])), self.fresh()
+        outline = r.Outline(
+            constructs=tuple(r.Construct(key=key, kind="rule", home=key, fingerprint=version) for key in keys),
+            obligations=tuple(r.Obligation(id=key, owner=key, fingerprint=version) for key in keys),
+            faults=() if self.lucky() else ("deadlock",),
+        )
+        return e.Specified(
+            outline=outline,
+            sources={key: (r.Citation(kind="goal"),) for key in keys if self.lucky()},
+            trees=self.changed("interface", "work"),
+            questions=self.questions("intent", tuple(self.random.sample(KEYS, self.random.randint(0, 1)))),
+        )
+
+    def dispositions(self, owed):
+        red, hidden = self.lucky(), (TestRef(file=self.fresh(), name="t"),)
+        kind = "new" if red else "preserving"
+        return tuple(
+            r.Disposition(obligations={o.id: o.fingerprint}, kind=kind, seen_red=red, held_out=hidden) for o in owed
+        )
+
+    def do_propagate(self):
+        owed = [obligation for obligation in self.state.unaccounted if self.lucky()]
+        return e.Propagated(dispositions=self.dispositions(owed), trees=self.changed("interface", "work"))
+
+    def do_implement(self):
+        return e.Implemented(trees=self.changed("work") if self.lucky() else None, questions=self.questions("dispute"))
+
+    def do_merge(self):
+        return e.Resolved(trees=self.changed("work"))
+
+    def do_verify(self):
+        work = self.state.trees.work
+        status = "passed" if self.lucky() else self.random.choice(["failed", "failed", "failed", "inconclusive"])
+        self.passed = work if status == "passed" else None
+        if status != "failed":
+            return [e.Verified(verdict=Verdict(tree=work, status=status))]
+        checks = tuple(CheckResult(name="c", tree=work, status="failed") for _ in range(self.random.randint(0, 3)))
+        hits = () if self.lucky() else (Hit(guard="g", name="hit", token=self.fresh(), message="", asks=True),)
+        hidden = [test.file for disposition in self.state.progress.dispositions for test in disposition.held_out]
+        verdict = Verdict(tree=work, status=status, checks=checks, hits=hits)
+        return [
+            e.Verified(
+                verdict=verdict,
+                caught=tuple(hidden[: self.random.randint(0, 1)]),
+                test_faults=("lint",) * (not self.lucky()),
+            )
+        ]
+
+    def do_weed(self):
+        kind = self.random.choice(["code-bug", "spec-bug", "unspecified"])
+        findings = () if self.lucky() else (r.Finding(kind=kind, summary=self.fresh(), reproduction="x"),)
+        self.weeded = None if findings else self.state.trees.work
+        return e.Weeded(findings=findings, questions=self.questions("drift") if findings else ())
+
+    def do_interpret(self):
+        due = self.state.due
+        if not due.replies:
+            sorting = e.Sorting(kind=self.random.choice(["intent", "implementation", "remark"]))
+            return e.Sorted(input=due.reviews[0].id, comments={"c": sorting})
+        answered = {
+            q.number: r.Settlement(words="a", understood="a") for q in self.state.open_questions if self.lucky()
+        }
+        return e.Interpreted(input=due.replies[0].id, settled=answered)
+
+    def do_reveal(self, replace=True):
+        was, trees = self.state.trees.work, self.changed("interface", "work")
+        self.weeded = trees.work if self.weeded == was else None  # only tests are added
+        return [e.Revealed(files=tuple(self.state.progress.caught), replace=replace, trees=trees)]
+
+    def do_join(self):
+        return self.do_reveal(replace=False)
+
+    def do_tick(self):
+        return [e.Ticked(tick=sum_up(self.state))]
+
+    def do_cut(self):
+        return [e.Sliced(slices=cut(self.state.progress.outline))]
+
+    def do_assign(self):
+        piece = free(self.state, self.state.progress.slices)[0]
+        assert not blocking(self.state, piece.constructs)
+        return [e.Assigned(name=piece.name, run=piece.name, start=self.state.start)]
+
+    def do_await(self):
+        name = self.random.choice(self.state.running_slices).name
+        (piece,) = [piece for piece in self.state.progress.slices if piece.name == name]
+        done = self.dispositions(o for o in self.state.unaccounted if o.owner in piece.constructs)
+        outcome = "converged" if self.lucky() else "failed"
+        return [e.Absorbed(name=name, outcome=outcome, dispositions=done, trees=self.changed("interface", "work"))]
+
+    def do_draft(self):
+        return [e.Delivered(what="draft", head=self.fresh())]
+
+    def do_keep(self):
+        return [e.Delivered(what="unverified", head=self.fresh())]
+
+    def do_deliver(self):
+        trees = self.state.trees
+        settled = trees.but(baseline=trees.work, interface=trees.work)
+        self.green = self.fresh()
+        return [e.Delivered(what="converged", head=self.green, trees=settled), e.Ended(reason="agreed")]
+
+    def someone_speaks(self):
+        state, said = self.state, {"id": self.fresh()}
+        answer = i.Answer(answers={question.number: "a" for question in state.open_questions if self.lucky()}, **said)
+        if state.head and self.random.random() < 0.1:
+            return self.record(e.Moved(base=state.base, head=self.fresh(), trees=self.changed("baseline", "work")))
+        choices = [
+            *[answer] * 4,
+            *(
+                i.Command(kind=kind, **said)
+                for kind in ("retry", "retry", "verify", "approve", "approve", "update", "keep")
+            ),
+            *(i.Allow(name=name, **said) for name in ("hit", i.ALL_RED)),
+            i.Reply(text="hm", **said),
+            i.Stop(**said),
+            i.Restart(goal=state.goal, **said),
+            i.Redirect(operator=self.random.choice(["elicit", "distill", "tend", "weed"]), text="x", **said),
+            i.Review(comments=(i.Comment(id="c", text="x"),), **said),
+            i.CiFailure(head=state.head, name="ci", **said),
+        ]
+        self.record(e.Heard(input=self.random.choice(choices)))
+
+    def live(self):
+        for _ in range(10):
+            self.run_until_it_ends()
+            assert self.state.ending
+            assert self.state.green in (None, getattr(self, "green", None))
+            yield self.state.ending.reason
+            self.someone_speaks()
+
+
+def test_every_run_ends_and_none_converges_without_having_earned_it():
+    endings = Counter()
+    for seed in range(400):
+        try:
+            endings.update(World(seed).live())
+        except Exception as error:
+            error.add_note(f"seed {seed}")
+            raise
+
+    assert endings["agreed"] > 300  # or the properties above would hold of nothing
+    assert endings.keys() >= {"questions", "ratify", "guard", "red_base", "checks", "no_progress", "money", "no_red"}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_worker_that_reads_the_ledger_stands_where_its_writer_stood(seed):
+    world = World(seed)
+    list(world.live())
+
+    assert fold("run", [loads(dumps(event)) for event in world.events]) == world.state
+
+
+def test_a_run_that_keeps_killing_its_worker_is_failed():
+    world = World(1)
+
+    world.record(*[e.Claimed(caps=r.Caps())] * 5)
+    assert route(world.state) == "open"
+    world.record(e.Claimed(caps=r.Caps()))
+    assert route(world.state) == End("crashes")
