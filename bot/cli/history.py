@@ -1,12 +1,12 @@
 """`trueloop runs`, `checks history` and `scorecard`: reading the ledgers, from any clone."""
 
-import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from difflib import get_close_matches
 from functools import wraps
 from itertools import count
 from pathlib import Path
+from time import sleep
 from typing import Any, get_args
 
 import click
@@ -137,7 +137,7 @@ def _watch(clone: Clone, run: str, tip: str, last: int, follow: bool) -> Iterato
         for look in count(1):
             if not follow or route(state) is None:
                 return
-            time.sleep(LOOK_SECONDS)
+            sleep(LOOK_SECONDS)
             if look % LOOKS_PER_FETCH == 0:
                 clone.fetch()
                 _warn(clone)

@@ -1,0 +1,134 @@
+"""`trueloop setup`."""
+
+import json
+import os
+import re
+import secrets
+import sys
+import tempfile
+import webbrowser
+from contextlib import suppress
+from functools import partial
+from urllib.parse import urlsplit
+
+import click
+
+from bot.cli.local import as_json, plainly
+from bot.playground.loopback import BackgroundServer, is_loopback
+from bot.settings import CREDENTIALS, BotSettings, store_credentials, variable
+from bot.web.app import WEBHOOK_PATH
+from bot.web.registration import Registered, Registration
+from jobs.errors import Trouble
+
+LONGEST_NAME = 34
+_CREDENTIAL_FIELDS = ("app_id", "app_slug", "private_key", "private_key_file", "webhook_secret")
+
+OPEN = """\
+To register the App on {github}, open:
+
+  {url}
+
+If your browser is on another machine, first run there: ssh -L {port}:127.0.0.1:{port} THIS-MACHINE
+Waiting. Ctrl-C gives up."""
+
+NEXT = """
+Registered {slug}. Its credentials are in {credentials}, which only you can read.
+
+1. Choose its repositories: {install_url}
+2. Choose an engine:        export TRUELOOP_ENGINE=api:anthropic:MODEL ANTHROPIC_API_KEY=...
+3. Test it all:             trueloop doctor
+4. Start it:                {serve}"""
+
+
+@click.command()
+@click.option("--url", metavar="URL", help="This machine's public address, for webhooks. Without one, Trueloop polls.")
+@click.option("--org", "organization", metavar="NAME", help="The organisation to own the App.  [default: you]")
+@click.option("--name", metavar="NAME", help="The App's name, which no other App on GitHub may have.")
+@click.option("--github-url", metavar="URL", help="The address of your GitHub Enterprise Server.")
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="For the local page.  [default: a free one]")
+@click.option("--replace", is_flag=True, help="Register another App, and keep the old credentials in a backup.")
+@as_json
+def setup(
+    url: str | None,
+    organization: str | None,
+    name: str | None,
+    github_url: str | None,
+    port: int,
+    replace: bool,
+    as_json: bool,
+) -> None:
+    """Register the App on GitHub, through your browser, and store its credentials in the data folder."""
+    if organization and not re.fullmatch(r"[\w-]+", organization, re.ASCII):
+        raise click.BadParameter("give its name as it stands in URLs, such as `acme`.", param_hint="--org")
+    if name and len(name) > LONGEST_NAME:
+        raise click.BadParameter(f"GitHub allows {LONGEST_NAME} characters.", param_hint="--name")
+    with plainly():
+        settings = _settings(github_url, replace)
+        webhook = _webhook(url, settings) if url else None
+        server = BackgroundServer(port)
+        keep = partial(_keep, settings)
+        flow = Registration(settings, keep, here=server.url, webhook=webhook, organization=organization, name=name)
+        server.start(flow.routes)
+        try:
+            opening = OPEN.format(github=settings.github_url, url=flow.start_url, port=urlsplit(server.url).port)
+            click.echo(opening, err=True)
+            if sys.stdout.isatty() and (sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ)):
+                webbrowser.open(flow.start_url)
+            app = flow.done.result()
+        finally:
+            server.stop()
+    facts = {
+        "app_id": app.id,
+        "slug": app.slug,
+        "install_url": app.install_url,
+        "webhook": webhook,
+        "credentials": str(settings.data_dir / CREDENTIALS),
+        "serve": "trueloop serve" if webhook else "trueloop serve --poll",
+    }
+    click.echo(json.dumps(facts, indent=2) if as_json else NEXT.format(**facts))
+
+
+def _settings(github_url: str | None, replace: bool) -> BotSettings:
+    """Whatever could stop the credentials from being kept and used is found now, before there is an App."""
+    given = {"github_url": github_url} if github_url else {}
+    settings = super(BotSettings, BotSettings).load(**given)  # without the stored file, which may be broken
+    if shadows := [
+        variable(field)
+        for field in _CREDENTIAL_FIELDS
+        if field in settings.model_fields_set and getattr(settings, field)
+    ]:
+        raise Trouble(f"The environment would hide a new App's credentials. Unset {', '.join(shadows)} first.")
+    if (stored := settings.data_dir / CREDENTIALS).exists():
+        if not replace:
+            raise Trouble(
+                f"An App's credentials are already in {stored}, and `trueloop doctor` tests them. "
+                "To register another App in its place, pass --replace."
+            )
+        with suppress(Trouble):
+            settings = BotSettings.load(**given)  # the same GitHub as before
+    settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=settings.data_dir).close()
+    return settings
+
+
+def _webhook(url: str, settings: BotSettings) -> str:
+    url = url.strip()
+    if not re.fullmatch(r"https?://[^\s/?#]+(/[^\s?#]*)?", url):
+        raise click.BadParameter("give a whole address, such as https://trueloop.example.com.", param_hint="--url")
+    if is_loopback(url) and not is_loopback(settings.github_url):
+        raise click.BadParameter("GitHub cannot reach that. Leave it out, and Trueloop will poll.", param_hint="--url")
+    return url.rstrip("/").removesuffix(WEBHOOK_PATH) + WEBHOOK_PATH
+
+
+def _keep(settings: BotSettings, app: Registered) -> None:
+    if (stored := settings.data_dir / CREDENTIALS).exists():
+        backup = stored.rename(stored.with_name(f"{CREDENTIALS}.{secrets.token_hex(4)}.old"))
+        click.echo(f"The old credentials are in {backup}.", err=True)
+    store_credentials(
+        settings.data_dir,
+        github_url=settings.github_url,
+        app_id=str(app.id),
+        app_slug=app.slug,
+        private_key=app.pem.get_secret_value(),
+        webhook_secret=app.webhook_secret.get_secret_value() if app.webhook_secret else "",
+    )
