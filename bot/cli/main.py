@@ -6,7 +6,7 @@ import click
 
 # name: (module in bot.cli, summary). The module defines a Click command under the same name.
 COMMANDS = {
-    "demo": ("playground", "Play a recorded story on a stand-in for GitHub."),
+    "demo": ("demo", "Play a recorded story on a stand-in for GitHub."),
     "playground": ("playground", "Serve a copy of a repository on the stand-in, with the App installed."),
     "setup": ("setup", "Register the App on GitHub."),
     "doctor": ("doctor", "Test the installation, and say how to fix it."),
