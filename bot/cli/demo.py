@@ -44,7 +44,8 @@ def demo(port: int, as_json: bool) -> None:
 
     The page stays up until Ctrl-C; with --json the command ends at once. Exits with 0 only if the run converged.
     """
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for ending_signal in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending_signal, signal.default_int_handler)
     _forget_the_operator()
     narrator, story = _Narrator(to_stderr=as_json), Story()
     narrator.aside(REPLAYED)

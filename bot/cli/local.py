@@ -43,6 +43,8 @@ def plainly() -> Iterator[None]:
     """Trouble is a message, not a traceback."""
     try:
         yield
+    except BrokenPipeError:
+        raise  # as with `| head`; Click ends quietly
     except (Trouble, OSError) as trouble:
         raise click.ClickException(str(trouble)) from None
 
