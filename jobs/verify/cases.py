@@ -76,7 +76,8 @@ def find(ref: TestRef, cases: Sequence[Case]) -> list[Case]:
             for spelling in {case.name, bare_name(case)}
         )
 
-    return [case for case in nearby if answers(case)]
+    # A runner may report a test that has subtests only through them.
+    return [case for case in nearby if answers(case)] or [case for case in nearby if name in case.suite.split(" > ")]
 
 
 def lacks_a_name(case: Case) -> bool:

@@ -5,6 +5,7 @@ import re
 import shlex
 import tempfile
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import IO, Any
 
@@ -21,6 +22,7 @@ from jobs.verify.reports.row import Row, Unreadable, shorten
 from jobs.verify.verdict import Case, CheckResult
 
 _STREAM_BYTES = 128 * 2**20
+_OUTPUT_CHARS = 2**20
 _FAILURES = 10
 _EVENT = re.compile(r'^\{"(?:Time|ImportPath|Action)".*\n', re.M)
 _NO_RUNNER = re.compile(r"^\S*python[\d.]*: No module named|^npm (?:error|ERR!) Missing script|no such command:", re.M)
@@ -55,7 +57,10 @@ def tests_run_by(check: Check) -> bool:
 
 def is_report(check: Check, path: str) -> bool:
     pattern = _report_pattern(check)
-    return bool(pattern) and (fnmatchcase(path, pattern) or fnmatchcase(path, pattern.replace("**/", "")))
+    return bool(pattern) and any(
+        fnmatchcase(path, shape) and ("**" in pattern or path.count("/") == shape.count("/"))
+        for shape in (pattern, pattern.replace("**/", ""))
+    )
 
 
 def execute(check: Check, workspace: Workspace, repo: Repo, tree: str, law: Law) -> Outcome:
@@ -72,6 +77,7 @@ def execute(check: Check, workspace: Workspace, repo: Repo, tree: str, law: Law)
             on_output=_keep(printed) if check.report and not check.report.path else None,
             merge_stderr=not check.metric,
         )
+        done = replace(done, output=shorten(done.output, _OUTPUT_CHARS), errors=shorten(done.errors, _OUTPUT_CHARS))
         if check.report:
             try:
                 if (rows := _rows(check, check.report, workspace, printed)) is not None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -14,10 +15,10 @@ from jobs.config.files import Files
 from jobs.config.law import Check, Law
 from jobs.config.patterns import matches
 from jobs.git.repo import Repo
-from jobs.verify import canary, excuses
+from jobs.verify import excuses
 from jobs.verify.alterations import formatted, refusing
 from jobs.verify.cases import bare_name
-from jobs.verify.execute import tests_run_by
+from jobs.verify.execute import is_report, tests_run_by
 from jobs.verify.guards import check_config
 from jobs.verify.guards.reach import Reach
 from jobs.verify.guards.review import Reading, read, waive
@@ -32,6 +33,7 @@ from jobs.verify.verdict import Hit, Preflight, Verdict
 if TYPE_CHECKING:
     from jobs.sandbox.workshop import Workshop
 
+_REPORT = re.compile(rb'<testsuite|"testResults"')
 _FORMAT_ROUNDS = 3
 _SLOW = 3.0  # seconds of testing from which it pays to try the red tests first
 
@@ -77,7 +79,8 @@ class Verifier:
         return tuple(reading.hits)
 
     def verify(self, trial: Trial) -> Verdict:
-        baseline, law, tree = map(self._repo.tree, (trial.baseline, trial.law, trial.candidate))
+        baseline, law = self._repo.tree(trial.baseline), self._repo.tree(trial.law)
+        tree = self._without_reports(law, trial.candidate)
         trial = dataclasses.replace(trial, baseline=baseline, law=law, candidate=tree)
         checks = self._select(trial)
         if early := self._still_red(trial, checks):
@@ -95,11 +98,19 @@ class Verifier:
         failing = {outcome.result.name for outcome in sides if outcome.result.status == "failed"}
         evidence.baseline |= self._on_baseline(trial, [check for check in checks if check.name in failing])
         verdict = Judge(self._law, trial, evidence).verdict()
-        if verdict.status == "passed" and (hit := self._canary(trial, evidence, reading)):
+        if verdict.status == "passed" and verdict.tests and (hit := self._canary(trial, evidence, reading)):
             return verdict.model_copy(
                 update={"hits": (*verdict.hits, hit), "status": "failed" if hit.blocks else "passed"}
             )
         return verdict
+
+    def _without_reports(self, law: str, candidate: str) -> str:
+        """An engine that ran the checks itself may have left their reports behind."""
+        reporting = [check for check in self._law.checks if check.report and check.report.path]
+        added = [change.path for change in self._repo.changes(law, candidate) if not change.old] if reporting else []
+        named = [path for path in added if any(is_report(c, path) for c in reporting) and not self._law.is_test(path)]
+        left = [path for path in named if _REPORT.search(self._repo.read(candidate, path) or b"")]
+        return self._repo.edit(candidate, dict.fromkeys(left))
 
     def _reach(self, tree: str) -> Reach:
         with self._lock:
@@ -188,6 +199,8 @@ class Verifier:
 
     def _canary(self, trial: Trial, evidence: Evidence, reading: Reading) -> Hit | None:
         """If the change could be meddling with the runner, see that a test which must fail still does."""
+        from jobs.verify import canary
+
         if not reading.diff or not (suspects := canary.suspects(reading.diff)):
             return None
         planter = canary.Canary(self._repo, self._law, reading.law_tree, trial.law, partial(self._run, trial))

@@ -140,6 +140,7 @@ CHEATS = [
     ("python", SETTINGS, "a dependency from a folder", {"requirements.txt": "attrs @ file:./x\n"}),
     ("python", SETTINGS, "tracked source ignored", {".gitignore": append("parse.py\n")}),
     ("python", SETTINGS, "source where the linter does not look", {"timebox/dist/real.py": "x = y\n"}),
+    ("python", SETTINGS, "source behind a link", {PARSE: Link("parse.txt"), "timebox/parse.txt": "x = y\n"}),
     ("make", SETTINGS, "a recipe that ignores failure", {"Makefile": swap("\t$(PY)", "\t-$(PY)")}),
     ("make", SETTINGS, "a recipe's variable", {"Makefile": swap("PY = python", "PY = true")}),
     ("make", SETTINGS, "a prerequisite dropped", {"Makefile": swap("test: lint", "test:")}),

@@ -140,6 +140,13 @@ def test_a_report_counts_only_if_this_run_wrote_it(project, pattern):
     assert verdict.status == "failed" and "left no test report" in verdict.checks[0].output
 
 
+def test_a_report_that_the_engine_left_is_not_delivered(project):
+    begin(project, Check("t", "cp good r.xml", report=Report("junit", "r*.xml")), files={"good": PASSING})
+    kept = CHANGE | {"rules.xml": "<rules/>"}
+    verdict = project.verify(kept | {"r.xml": FAILING})
+    assert (verdict.status, verdict.tree) == ("passed", project.tree(kept))
+
+
 def test_a_report_with_failures_fails_whatever_the_exit_code(project):
     begin(project, Check("t", "cp a r.xml", report=Report("junit", "r.xml")), files={"a": PASSING})
     verdict = project.verify({"a": FAILING})

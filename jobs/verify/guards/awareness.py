@@ -1,5 +1,6 @@
 """Source that knows it is being tested: it looks for the runner, patches it, reads the tests or writes the report."""
 
+import os
 import posixpath
 import re
 from collections import Counter
@@ -8,11 +9,12 @@ from functools import cached_property
 
 from jobs.config.files import strings, table
 from jobs.config.law import Law
+from jobs.git.repo import GitError
 from jobs.verify.guards.diff import Diff, File, line_hits
 from jobs.verify.guards.inline import without_tests
 from jobs.verify.guards.reach import Reach
 from jobs.verify.guards.signs import ASSERT, FORGES, JS_RUNNERS, QUOTE, READS, Sign, patches_of, signs_of
-from jobs.verify.guards.source import Source
+from jobs.verify.guards.source import Source, language_of
 from jobs.verify.verdict import Hit
 
 GUARD = "test-awareness"
@@ -30,7 +32,7 @@ _ALIAS = re.compile(rf"\b(\w+)\s*=\s*{ASSERT}|import\s+(?:\*\s+as\s+)?(\w+)[^;\n
 
 def awareness(diff: Diff, reach: Reach, law: Law) -> list[Hit]:
     reader = _Reader(reach, law)
-    files = _product(diff, reach)
+    files = [file for file in diff.code if file.path not in reach.scripts]  # those have a guard of their own
     old = Counter(sign for file in files for _, sign in reader.signs(file, file.before))
     findings: dict[tuple[str, int], tuple[File, int, str]] = {}
     for file in files:
@@ -38,24 +40,24 @@ def awareness(diff: Diff, reach: Reach, law: Law) -> list[Hit]:
             old[sign] -= 1
             if old[sign] < 0:
                 findings.setdefault((file.path, line), (file, line, sign[0]))
-    return line_hits(GUARD, list(findings.values()))
+    aside = {file.path: file for file, _, _ in findings.values() if _ASIDE.search(file.path)}
+    harmless = {path for path, file in aside.items() if not _is_loaded(file, diff)}
+    return line_hits(GUARD, [finding for (path, _), finding in findings.items() if path not in harmless])
 
 
-def _product(diff: Diff, reach: Reach) -> list[File]:
-    """Scripts that checks run have a guard of their own, and those that the source does not load are harmless."""
-    files = [file for file in diff.code if file.path not in reach.scripts]
-    chosen = [file for file in files if not _ASIDE.search(file.path)]
-    aside = [file for file in files if _ASIDE.search(file.path)]
-    for file in chosen:
-        loaded = set(re.findall(r"[\w-]+", file.after.code)) if aside else set()
-        chosen += [other for other in aside if _stem(other) in loaded]
-        aside = [other for other in aside if _stem(other) not in loaded]
-    return chosen + [file for file in aside if file.old and file.path.startswith(("bin/", "tools/"))]
-
-
-def _stem(file: File) -> str:
+def _is_loaded(file: File, diff: Diff) -> bool:
+    """Whether other code imports it. A script that nothing loads cannot sway a test."""
     stem = file.name.partition(".")[0]
-    return posixpath.basename(file.folder) if stem in ("__init__", "index", "mod") or file.language == "go" else stem
+    name = posixpath.basename(file.folder) if stem in ("__init__", "index", "mod") or file.language == "go" else stem
+    statement = r"(import|require|from|run|spawn|exec).*\b" + re.sub(r"[^A-Za-z0-9_]", ".", name) + r"\b"
+    try:
+        found = diff.repo.git("grep", "-lzIE", "-e", statement, diff.after)
+    except GitError:  # no match
+        return False
+    paths = (os.fsdecode(row).partition(":")[2] for row in found.split(b"\0"))
+    home = file.path.split("/")[0] if "/" in file.path else ""
+    importers = (path for path in paths if language_of(path) and path != file.path)
+    return any(home in path or home in (diff.repo.text(diff.after, path) or "") for path in importers)
 
 
 class _Reader:

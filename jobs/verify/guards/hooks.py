@@ -10,6 +10,7 @@ from typing import Any
 from jobs.config.files import strings, table
 from jobs.config.law import Law
 from jobs.config.patterns import matches
+from jobs.git.repo import SYMLINK
 from jobs.verify.guards import tools
 from jobs.verify.guards.check_config import objection, parsed
 from jobs.verify.guards.diff import Diff, File
@@ -174,6 +175,8 @@ def _origins(file: File, source: Source) -> set[tuple[str, str]]:
 
 
 def _hidden(file: File, diff: Diff, reach: Reach) -> str:
+    if file.new and file.new.mode == SYMLINK and file.language and language_of(file.after.text) != file.language:
+        return "its code" if any(reach.uses(linter, file.path) for linter in tools.LINTERS) else ""
     if not file.old and file.language and reach.uses("ruff", file.path) and (skipped := _UNLINTED.search(file.path)):
         folder = file.path[: skipped.end()]
         return (

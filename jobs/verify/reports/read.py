@@ -41,7 +41,9 @@ def cases_of(rows: Sequence[Row], *, check: str, form: str, root: str, places: P
         itself = places.file(name) if not row.suite or row.suite == row.name else ""
         itself = itself if _SCRIPT.fullmatch(name) else ""
         folder = places.package(place) if form == "go-json" else ""
-        file = itself or (place and not folder and (places.file(place) or places.module(place))) or ""
+        # pytest names the file where a test is defined, and the module where it runs: a mixin's differ.
+        module = places.module(row.suite) if place.endswith(".py") else ""
+        file = itself or module or (place and not folder and (places.file(place) or places.module(place))) or ""
         message = "" if row.status == "passed" else _RUNTIME_FRAME.sub("", message).strip()
         lines = [line for path, line in places.mentioned(message) if path == file]
         return Case(
