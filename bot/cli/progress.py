@@ -51,7 +51,9 @@ class Progress:
             # The first sight of a run that is being resumed is its past.
             first = self._shown.get(state.run, 0 if state.start.id in self._new_inputs else len(events))
             self._shown[state.run] = len(events)
-            for line in (line for event in events[first:] for line in tell(event)):
+            for line in (
+                line for event in events[first:] if not (piece and event.type == "prepared") for line in tell(event)
+            ):
                 if self._spinner:
                     self._spinner.console.print(plain(piece + line))
                 else:

@@ -42,8 +42,9 @@ def _merge_file(
         with tempfile.TemporaryDirectory() as folder:
             for name, content in zip(("ours", "ancestor", "theirs"), contents, strict=True):
                 Path(folder, name).write_bytes(content or b"")
-            option = "--diff3" if tactic == "mark" else f"--{tactic}"
-            command = ["git", "merge-file", "-p", option, "ours", "ancestor", "theirs"]
+            # Without --diff3, lines that both additions happen to share would be kept only once.
+            options = ["--diff3"] if tactic == "mark" else ["--diff3", f"--{tactic}"]
+            command = ["git", "merge-file", "-p", *options, "ours", "ancestor", "theirs"]
             done = subprocess.run(command, cwd=folder, capture_output=True)
         if 0 <= done.returncode < 128:  # the number of conflicts; anything else means binary files
             mode = their.mode if old and our.mode == old.mode else our.mode

@@ -141,7 +141,7 @@ def _specified(state: State, event: e.Specified, changed: bool) -> None:
         if remark := state.remarks.get(state.requests[name].id):
             remark.done = event.summary
     due.answers, due.requests, due.draft = [], [], due.draft or changed
-    progress.spec_summary, progress.findings = progress.spec_summary or event.summary, None
+    progress.spec_summary, progress.findings = event.summary if changed else progress.spec_summary, None
     rescope(state, event.outline, event.sources)
     retire(state, event.retest)
     if event.for_implementer:

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import pairwise
 
 from jobs.loop.records import Question, Settlement
 
@@ -14,7 +15,7 @@ _TENS = {"twenty": 20, "thirty": 30, "forty": 40, "fifty": 50, "sixty": 60, "sev
 _WORDS |= _TENS | {"a": 1, "an": 1, "once": 1, "single": 1, "twice": 2, "double": 2, "dozen": 12, "no": 0, "none": 0}
 _WORDS |= {"first": 1, "second": 2, "third": 3, "fourth": 4, "fifth": 5, "hundred": 100, "thousand": 1000}
 _NUMBER = re.compile(r"[0-9]+(?:[,_][0-9]{3}(?![0-9]))*(?:\.[0-9]+)?")
-_EXAMPLE = re.compile(r"(?im)--\s*example:.*$")
+_EXAMPLE = re.compile(r"(?i)\bexamples?:.*(\n[ \t]*--.*)*")  # to the end of its comment
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def numbers_in(text: str) -> set[Decimal]:
     found |= {Decimal(digits) for digits in re.findall(r"(?<![0-9.,])[0-9]+(?=,[0-9])|(?<=[0-9],)[0-9]+", text)}
     found |= {number(digits) / 100 for digits in re.findall(rf"({_NUMBER.pattern})\s*(?:%|per ?cent)", text)}
     words = re.findall(r"[a-z]+", text.lower())
-    for word, following in zip(words, [*words[1:], ""], strict=True):
+    for word, following in pairwise([*words, ""]):
         if word in _WORDS:
             found.add(Decimal(_WORDS[word]))
         if word in _TENS and _WORDS.get(following, 0) in range(1, 10) and following in _UNITS.split():

@@ -94,7 +94,7 @@ REMOVAL = """blueprints:
     extends: fix
     stages:
       - {name: remove, instructions: List the names that you removed.}
-      - {name: gone, verify_only: true, derive: {from: remove, run: "! grep -rqw {item} shop"}}
+      - {name: gone, verify_only: true, derive: {source: remove, template: "! grep -rqw {item} shop"}}
 """
 
 
@@ -215,7 +215,7 @@ def build_editable(folder, *_, **__):
     test = PROJECT["tests/test_prices.py"].replace("shop.prices", "till")
     terminal.commit(
         {
-            CONFIG: "setup: python3 -m pip install --no-index -e .\nmax_repairs: 0\nchecks:\n  tests: python3 -m unittest\n",
+            CONFIG: "setup: python3 -m pip install --no-index -e .\n" + PROJECT[CONFIG].replace("2", "0", 1),
             "pyproject.toml": '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n',
             "backend.py": backend,
             "src/till/__init__.py": PROJECT["shop/prices.py"],

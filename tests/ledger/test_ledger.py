@@ -1,0 +1,133 @@
+"""What is stored in git opens again: for another worker, after a rival's write, and in later releases."""
+
+from pathlib import Path
+
+import pytest
+
+from jobs.errors import Trouble
+from jobs.git.delivery import inert
+from jobs.git.remote import Local, Overtaken
+from jobs.git.repo import git
+from jobs.ledger import decisions
+from jobs.ledger.ledger import LINES_PER_FILE, RUNS, Ledger, read_events, read_runs
+from jobs.ledger.project import PROJECT, read_project
+from jobs.loop.events import Ended, Implemented
+from jobs.loop.fold import fold
+from jobs.redact import remember
+
+SAMPLES = Path(__file__).parent / "fixtures"
+
+
+@pytest.fixture
+def worker(tmp_path):
+    git("init", "-q", tmp_path / "repo")
+    return lambda: Local(tmp_path / "data", tmp_path / "repo")
+
+
+def holding(remote, name, content):
+    repo = remote.repo
+    return repo.commit(repo.edit(repo.empty_tree, {name: repo.store(content)}), [], "Sample")
+
+
+def reopened(remote):
+    return Ledger(remote, "run", remote.fetch(RUNS + "run")[RUNS + "run"])
+
+
+@pytest.mark.parametrize("count", [1, LINES_PER_FILE - 2, LINES_PER_FILE - 1, 2 * LINES_PER_FILE + 7])
+def test_a_ledger_of_any_length_reads_back_whole(worker, count):
+    events = [Implemented(summary=f"{number}\u2028\r\n") for number in range(count + 2)]
+    Ledger(worker(), "run", None).append(events[:count])
+    ledger = reopened(worker())
+
+    ledger.append(events[count : count + 1])
+    ledger.append(events[count + 1 :])
+
+    assert read_runs(worker()) == {"run": events}
+
+
+def test_a_stale_writer_moves_neither_the_ledger_nor_the_branch(worker):
+    remote = worker()
+    stale = Ledger(remote, "run", None)
+    stale.append([Implemented()])
+    reopened(worker()).append([Implemented(summary="newer")])
+
+    with pytest.raises(Overtaken):
+        stale.append([Ended(reason="agreed")], also={"refs/heads/trueloop/run": holding(remote, "a", b"")})
+
+    assert [event.summary for event in read_runs(worker())["run"]] == ["", "newer"]
+    assert worker().fetch("refs/heads/*") == {}
+
+
+def test_secrets_and_undecodable_names_do_not_reach_the_ledger(worker):
+    remember("a-planted-secret")
+
+    Ledger(worker(), "run", None).append([Ended(reason="trouble", detail="a-planted-secret in caf\udce9.py")])
+
+    assert read_runs(worker())["run"][0].detail == "[redacted] in caf?.py"
+
+
+def test_the_sample_of_ledger_format_1_opens(worker):
+    remote = worker()
+
+    state = fold(
+        "sample", read_events(remote.repo, holding(remote, "events-0.jsonl", (SAMPLES / "ledger-1.jsonl").read_bytes()))
+    )
+
+    assert (state.outcome, state.turns, state.settled[1].understood) == ("converged", 8, "Before tax")
+    assert [question.text for question in state.open_questions] == ["Should abroad cost more?"]
+    assert state.ticks[0].line == "tick 1 · tests 3/3 · weed clean · questions blocking 0 / parked 1"
+
+
+def test_the_sample_of_project_format_1_opens(worker):
+    remote = worker()
+    commit = holding(remote, "project.json", b'{"format": 1, "metrics": {"size": 140.0}, "offers": {}}')
+    remote.push({PROJECT: commit})
+
+    assert read_project(remote, commit).book.metrics == {"size": 140}
+
+
+@pytest.mark.parametrize(("content", "message"), [(b'{"format": 2}\n', "Upgrade Trueloop"), (b"junk", "damaged")])
+def test_a_newer_or_damaged_ledger_is_refused_clearly(worker, content, message):
+    remote = worker()
+
+    with pytest.raises(Trouble, match=message):
+        read_events(remote.repo, holding(remote, "events-0.jsonl", content))
+
+
+def test_the_sample_of_decisions_version_1_opens():
+    read = decisions.parse("decisions.yml", (SAMPLES / "decisions-1.yml").read_text())
+
+    assert [(each.id, each.answer) for each in decisions.standing(read)] == [("D-b2", "1.10"), ("D-c3", "no")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        None,
+        "",
+        "version: 1\ndecisions: []\n",
+        "decisions:\r\n  - id: D-1 # ours\r\n    question: Why?\r\n    answer: no",
+        "decisions:\n- {id: D-1, question: Why, answer: no, note: mine}\nversion: 1\n",
+    ],
+)
+def test_a_decision_can_be_added_to_a_file_however_people_left_it(text):
+    new = decisions.Decision(id="D-2", question="Café: “which”?\n- a", answer="yes # really")
+
+    after = decisions.extended("decisions.yml", text, [new])
+
+    assert decisions.parse("decisions.yml", after) == [*decisions.parse("decisions.yml", text or ""), new]
+    assert ("# ours" in after) == ("# ours" in (text or ""))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("version: 2\n", "Upgrade Trueloop"), ("decisions:\n- id: D-1\n", "question"), ("- a\n- [", "cannot be read")],
+)
+def test_a_decisions_file_that_cannot_be_read_names_the_cause(text, message):
+    with pytest.raises(Trouble, match=message):
+        decisions.parse("decisions.yml", text)
+
+
+@pytest.mark.parametrize("active", ["#12", "@someone", "/issues/12", "GH-12", "[skip ci]", "skip-checks", "\n"])
+def test_a_commit_subject_closes_mentions_and_skips_nothing(active):
+    assert active not in inert(f"Fixes {active} at last")

@@ -1,0 +1,118 @@
+"""A goal of several parts: cut along the spec, built side by side, then merged and checked as a whole."""
+
+from jobs.allium import load
+from jobs.loop.outline import outline
+from jobs.loop.slices import cut
+from tests.loop.terminal import CONVERGED, ended
+from tests.support.story import AGREES, ENTER, IDLE, Turn, ask, cite, claim, unit_tests
+
+GOAL = "Add fee(), which is 3, and tax(), which is 7."
+VALUES = {"Fee": 3, "Tax": 7}
+SLICES = {"Fee": "1-fee", "Tax": "2-tax"}
+
+
+def contract(name):
+    return f"contract {name} {{\n    get: () -> Integer\n\n    @invariant Is\n        -- It is {VALUES[name]}.\n}}\n"
+
+
+def specify(*questions):
+    result = {"summary": "Two charges.", "sources": [cite(name, GOAL) for name in VALUES], "questions": list(questions)}
+    return Turn("elicit", result, {"specs/charges.allium": "-- allium: 3\n" + "".join(map(contract, VALUES))})
+
+
+def source(name, value, shared):
+    module = "charges" if shared else name.lower()
+    return module, {f"shop/{module}.py": f"def {name.lower()}():\n    return {value}\n"}
+
+
+def propagate(name, shared=False):
+    module, stub = source(name, None, shared)
+    test = unit_tests(
+        f"from shop.{module} import {name.lower()}", test_it=f"assertEqual({name.lower()}(), {VALUES[name]})"
+    )
+    shown, hidden = f"tests/test_{name.lower()}.py", f"tests/test_{name.lower()}_more.py"
+    owed = [f"contract-signature.{name}.get", f"prose-invariant.{name}.Is"]
+    result = {"dispositions": [claim(owed, "new", [f"{shown}::test_it"], [f"{hidden}::test_it"])]}
+    return Turn("propagate", result, {**stub, shown: test, hidden: test}, slice=SLICES[name])
+
+
+def implement(name, shared=False):
+    return Turn("implement", files=source(name, VALUES[name], shared)[1], slice=SLICES[name], dollars=0.25)
+
+
+SEAMS = Turn("propagate", {"dispositions": [claim(["seams"], "structural", reason="They never meet.")]})
+BOTH = [propagate("Fee"), implement("Fee"), propagate("Tax"), implement("Tax")]
+
+
+def test_independent_slices_are_merged_and_weeded_as_a_whole(terminal):
+    report = terminal.runs(ENTER, specify(), *BOTH, SEAMS, AGREES, goal=GOAL)
+
+    assert (ended(report), report["turns"], report["usage"]["dollars"]) == (CONVERGED, 8, 0.5)
+    assert terminal.phases == ["enter", "elicit", "propagate", "weed"]
+    assert {"shop/fee.py", "shop/tax.py", "tests/test_fee.py", "tests/test_tax.py"} < set(terminal.changed_files())
+
+
+def test_a_slice_that_waits_for_an_answer_holds_up_no_other_and_none_is_redone(terminal):
+    question = ask("Is the tax rounded?", ["No", "Yes"], ["Tax"])
+
+    waiting = terminal.runs(ENTER, specify(question), *BOTH, goal=GOAL)
+    assert (ended(waiting), terminal.state.progress.absorbed) == (("waiting", "questions"), {"1-fee": "converged"})
+
+    report = terminal.goes_on("answer", "1", "a", turns=[Turn("tend", {"summary": "As it was."}), SEAMS, AGREES])
+    assert (ended(report), report["turns"]) == (CONVERGED, 9)
+
+
+def test_a_conflict_between_slices_is_resolved_in_a_turn_and_then_verified(terminal):
+    turns = [step(name, shared=True) for name in VALUES for step in (propagate, implement)]
+    loses_the_tax = Turn("merge", files=source("Fee", 3, shared=True)[1])
+    both = Turn("implement", files={"shop/charges.py": "def fee():\n    return 3\n\n\ndef tax():\n    return 7\n"})
+
+    report = terminal.runs(ENTER, specify(), *turns, loses_the_tax, SEAMS, both, AGREES, goal=GOAL)
+
+    assert ended(report) == CONVERGED
+    assert terminal.phases[2:] == ["merge", "propagate", "implement", "weed"]
+
+
+def test_the_parent_goes_on_from_where_a_failed_slice_got_to(terminal):
+    terminal.configure("max_ticks: 1\n")
+    stuck = [propagate("Tax"), *[IDLE.but(slice="2-tax")] * 3]
+
+    report = terminal.runs(
+        ENTER, specify(), *BOTH[:2], *stuck, SEAMS, implement("Tax").but(slice=""), AGREES, goal=GOAL
+    )
+
+    assert ended(report) == CONVERGED
+    assert terminal.state.progress.absorbed == {"1-fee": "converged", "2-tax": "failed"}
+
+
+def lifecycle(name, field=""):
+    return f"""
+entity {name} {{
+    {field}
+    status: open | shut
+}}
+rule Shut{name} {{
+    when: Shuts{name}({name.lower()})
+    requires: {name.lower()}.status = open
+    ensures: {name.lower()}.status = shut
+}}
+"""
+
+
+def slices_of(*parts):
+    return cut(outline(load({}), load({"a.allium": "-- allium: 3\n" + "".join(parts)})))
+
+
+def test_producers_come_first_and_rules_stay_with_their_lifecycle():
+    slices = slices_of(lifecycle("Invoice", "order: Order"), lifecycle("Order"), lifecycle("Door"))
+
+    assert [(piece.name, piece.constructs, piece.after) for piece in slices] == [
+        ("1-order", ("Order", "ShutOrder"), ()),
+        ("2-door", ("Door", "ShutDoor"), ()),
+        ("3-invoice", ("Invoice", "ShutInvoice"), ("1-order",)),
+    ]
+
+
+def test_what_could_not_run_side_by_side_stays_in_one_piece():
+    assert slices_of(lifecycle("Invoice", "order: Order"), lifecycle("Order")) == ()
+    assert slices_of(lifecycle("Invoice", "order: Order"), lifecycle("Order", "invoice: Invoice")) == ()
