@@ -60,7 +60,7 @@ def _threads(event: str, action: str | None, payload: Payload) -> Iterator[tuple
         case "status", _ if payload["state"] != "pending":
             yield from ((issue_of(branch["name"]), GLANCE) for branch in payload["branches"])
         case "check_run", "completed" if payload["check_run"]["name"].partition(" / ")[0] != VERDICT:
-            yield issue_of(payload["check_run"]["check_suite"].get("head_branch")), GLANCE
+            yield from ((issue_of(branch), GLANCE) for branch in _branches(payload["check_run"]["check_suite"]))
         case "check_run", "rerequested" | "requested_action":
             run = payload["check_run"]
             thread, _, name = (run.get("external_id") or "").partition("/")
@@ -73,7 +73,8 @@ def _threads(event: str, action: str | None, payload: Payload) -> Iterator[tuple
         case "check_suite", "rerequested":
             suite = payload["check_suite"]
             moment = "".join(filter(str.isdecimal, suite.get("updated_at") or ""))
-            yield issue_of(suite["head_branch"]), _press(payload, f"suite-{suite['id']}:{moment}", "retry", "")
+            press = _press(payload, f"suite-{suite['id']}:{moment}", "retry", "")
+            yield from ((issue_of(branch), press) for branch in _branches(suite))
         case "merge_group", "checks_requested":
             group = payload["merge_group"]
             number = group["head_ref"].rpartition("/pr-")[2].partition("-")[0]
@@ -101,6 +102,11 @@ def _by_bot(written: Payload) -> bool:
 
 def _commands(written: Payload) -> bool:
     return PREFIX in (written.get("body") or "").lower()
+
+
+def _branches(suite: Payload) -> set[str | None]:
+    """A suite names only the first branch that its commit was pushed to."""
+    return {suite.get("head_branch"), *(pull["head"]["ref"] for pull in suite.get("pull_requests") or ())}
 
 
 def _issue_behind(payload: Payload) -> int | None:

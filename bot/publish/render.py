@@ -13,7 +13,7 @@ from jobs.loop.records import Caps
 _FOLDER = Path(__file__).parent / "templates"
 
 
-def render(name: str, **values: object) -> str:
+def render(name: str, /, **values: object) -> str:
     """`name` is a file, or `file:block` for one message of several."""
     file, _, block = name.partition(":")
     template = _template(file)

@@ -12,7 +12,6 @@ from bot.publish.report import Report
 from jobs.config.problems import Problem
 from jobs.loop.records import Outcome
 from jobs.loop.state import State
-from jobs.verify.cases import label
 from jobs.verify.verdict import CheckResult
 
 # GitHub lets `neutral` and `skipped` pass a required check, so no outcome is either.
@@ -41,7 +40,7 @@ def verdicts(report: Report, url: str) -> list[Check]:
     checks = []
     for result in report.checks if state.green else report.failing:
         name = check_name(one_line(result.name, 50))
-        notes = _annotations(result)
+        notes = [_annotation(n.path, n.line, n.message, result.name, grave=result.blocks) for n in result.annotations]
         checks.append(_check(name, key, _conclusion(result), url, "result", notes, run=report, check=result))
     verdict, findings = report.verdict, state.progress.findings
     if verdict and (report.objections or (state.green and not state.alone)):
@@ -92,14 +91,6 @@ def _conclusion(result: CheckResult) -> Conclusion:
     if result.status in ("passed", "skipped"):
         return "success" if result.status == "passed" else "skipped"
     return "neutral" if result.quarantined else "timed_out" if result.status == "timed_out" else "failure"
-
-
-def _annotations(result: CheckResult) -> list[Annotation | None]:
-    grave = result.blocks
-    tests = [_annotation(c.file, c.line, c.message or c.status, label(c), grave=grave) for c in result.failures]
-    located = {(case.file, case.line) for case in result.failures}
-    others = (note for note in result.annotations if (note.path, note.line) not in located)
-    return tests + [_annotation(note.path, note.line, note.message, result.name, grave=grave) for note in others]
 
 
 def _annotation(path: str, line: int | None, message: str, title: str, *, grave: bool) -> Annotation | None:

@@ -19,7 +19,7 @@ def stories(tmp_path_factory):
 
 @pytest.fixture
 def story(stories):
-    """Call it with the turns that the model will play. The test fails if Trueloop says anything that it did not read."""
+    """Call it with the turns that the model will play. It fails on any comment that the test did not read."""
     begun = []
 
     def begin(*turns, **options):

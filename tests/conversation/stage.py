@@ -66,13 +66,14 @@ class Story:
         assert unread, f"Trueloop said nothing on #{on}. Its status is:\n{self.status}\n{self.log[-3000:]}"
         self._read.add(unread[0]["id"])
         for phrase in phrases:
-            assert phrase in unread[0]["body"]
+            assert phrase in unread[0]["body"], f"{phrase!r} is not in:\n{unread[0]['body']}"
         return unread[0]
 
     def is_silent(self):
         self.playground.settle(horizon=1)
         for issue in self.ada.listing("/issues?state=all"):
-            assert [comment["body"] for comment in self._unread(issue["number"])] == []
+            unexpected = [comment["body"] for comment in self._unread(issue["number"])]
+            assert not unexpected, unexpected
 
     @property
     def statuses(self):
@@ -117,9 +118,9 @@ class Story:
 
     def worker_of(self, process):
         """The nearest of this playground's own processes above one that an engine started."""
-        while b"python" not in Path(f"/proc/{process}/cmdline").read_bytes().split(b"\0")[0]:
+        ours = f"TRUELOOP_DATA_DIR={self.playground.data_dir}".encode()
+        while ours not in Path(f"/proc/{process}/environ").read_bytes().split(b"\0"):
             process = int(Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()[1])
-        assert str(self.playground.data_dir).encode() in Path(f"/proc/{process}/environ").read_bytes()
         return process
 
     def survey(self):
@@ -153,7 +154,7 @@ class Story:
         with self.ada, self.eve:
             self.is_silent()
             assert [run.name for run in self.repo.check_runs.values() if run.status != "completed"] == []
-            assert troubled or '"exception"' not in self.log
+            assert troubled or '"exception"' not in self.log, self.log
 
     def _ours(self, number):
         return [

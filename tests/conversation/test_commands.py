@@ -38,7 +38,7 @@ def test_help_status_typos_and_commands_with_nothing_to_do_each_get_one_reply_an
 
 
 def test_a_failure_says_what_to_do_and_its_buttons_work(story):
-    lint = "test ! -e broken || { yes 'é @victim' | head -c 300000; echo 'greeting.txt:1:1: E1 too friendly'; exit 1; }"
+    lint = "test ! -e broken || { echo 'greeting.txt:1:1: E1 rude'; yes 'é @victim' | head -c 300000; exit 1; }"
     wordy = BREAKS.but(result={"summary": "word " * 14_000})
     s = story(wordy, MENDS, files=quick(lint, more="check_output_chars: 60000\n")).label("trueloop:fix")
     s.says("Failed", "`tidy` still failed", "more characters cut", "/trueloop retry", "/trueloop keep", "/commit/")

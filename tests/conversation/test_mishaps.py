@@ -39,9 +39,8 @@ def test_a_killed_worker_is_replaced_and_a_renamed_repository_followed(story):
 def test_an_edited_workflow_is_named_and_never_pushed_and_the_rest_is_kept(story):
     workflow = ".github/workflows/ci.yml"
     s = story(FIX.but({workflow: "on: push\n"}), files=quick()).label("trueloop:fix")
-    kept = s.says("Failed", workflow)["body"].partition("/commit/")[2][:40]
-    assert s.ada.read("greeting.txt", kept) == "hello\n"
-    assert s.ada.files(PULL) == []
+    s.says("ready for review", f"{workflow} was left out")
+    assert [file["filename"] for file in s.ada.files(PULL)] == ["greeting.txt"]
 
 
 def test_an_engine_that_fails_after_doing_the_work_is_no_success(story):

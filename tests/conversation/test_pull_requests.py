@@ -54,7 +54,7 @@ def test_a_push_during_a_turn_is_kept_an_expired_token_is_replaced_and_no_green_
 
 def test_a_failure_of_outside_ci_on_the_head_gets_a_bounded_repair(story):
     s = story(FIX, *(FIX.but({"greeting.txt": f"try {n}\n"}) for n in range(2)), files=quick()).converged()
-    with outside_ci(s) as ci:
+    with outside_ci(s, "github-actions") as ci:
         ci.request(
             "POST",
             "/check-runs",
@@ -64,8 +64,9 @@ def test_a_failure_of_outside_ci_on_the_head_gets_a_bounded_repair(story):
         )
         s.is_silent()
         for attempt in range(3):
-            output = {"title": "Failed", "summary": f"Windows says no {attempt}"}
-            ci.request("POST", "/check-runs", name="windows", head_sha=s.head, conclusion="failure", output=output)
+            job = ci.request("POST", "/check-runs", name="windows", head_sha=s.head, status="in_progress")
+            s.repo.check_runs[job["id"]].log = f"Windows says no {attempt}\n##[error]Exit code 1\nCleaning up"
+            ci.request("PATCH", f"/check-runs/{job['id']}", conclusion="failure")
             s.says("ready for review") if attempt < 2 else s.is_silent()
     assert "Windows says no 1" in s.prompts
     assert s.ada.read("greeting.txt", BRANCH) == "try 1\n"
