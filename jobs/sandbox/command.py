@@ -14,7 +14,7 @@ from typing import Protocol
 from jobs.errors import Cancelled, Trouble
 from jobs.sandbox.workspace import Completed, Mount
 
-KEPT_OUTPUT = 16 * 2**20  # bytes from the start of a stream, and as many from its end
+KEPT_OUTPUT = 2 * 2**20  # bytes from the start of a stream, and as many from its end
 KILLED = 137
 _GLANCE = 0.05  # seconds between looks at the clock and at the cancel flag
 _STARTED = b"\0"

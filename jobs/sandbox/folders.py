@@ -5,19 +5,21 @@ import os
 import subprocess
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from jobs.errors import Cancelled
+from jobs.errors import Cancelled, Trouble
+
+PATIENCE = 3  # seconds
 
 
 def apply_to(paths: Iterable[Path], *program: str | Path) -> str | None:
     """Run a program on any number of paths. Returns its complaint, if it failed."""
     listed = b"".join(os.fsencode(path) + b"\0" for path in paths)
     system = {"PATH": os.pathsep.join((os.defpath, os.environ.get("PATH", "")))}
-    done = subprocess.run(["xargs", "-0", *program], input=listed, env=system, capture_output=True)
+    done = subprocess.run(["xargs", "-0", *program], input=listed, env=system, capture_output=True, process_group=0)
     return done.stderr.decode(errors="replace")[:500] or "It was interrupted." if done.returncode else None
 
 
@@ -45,12 +47,15 @@ class Scratch(ExitStack):
 
     def __init__(self, parent: Path) -> None:
         super().__init__()
-        parent.mkdir(0o700, parents=True, exist_ok=True)
-        while not _lock(folder := Path(tempfile.mkdtemp(dir=parent)), fcntl.LOCK_EX, self):
-            continue  # another process took it for a dead one's
+        try:
+            parent.mkdir(0o700, parents=True, exist_ok=True)
+            while not _lock(folder := Path(tempfile.mkdtemp(dir=parent)), fcntl.LOCK_EX, self):
+                continue  # another process took it for a dead one's
+        except OSError as error:
+            raise Trouble(f"Cannot write to {parent}: {error.strerror}. Check TRUELOOP_DATA_DIR.") from error
         self.folder = folder
-        self.callback(remove, folder)
-        self._deleter = self.enter_context(ThreadPoolExecutor(1, "delete"))
+        self._deletions: list[threading.Thread] = []
+        self.callback(self._finish)
         for other in parent.iterdir():
             self.discard_if_unused(other)
 
@@ -61,7 +66,18 @@ class Scratch(ExitStack):
 
     def _discard(self, folder: Path) -> None:
         if folder.exists():
-            self._deleter.submit(remove, folder)
+            self._deletions.append(deletion := threading.Thread(target=remove, args=[folder], daemon=True))
+            deletion.start()
+
+    def _finish(self) -> None:
+        """A huge copy can take minutes to delete. Nobody waits for that: `rm` finishes it alone."""
+        deadline = time.monotonic() + PATIENCE
+        for deletion in self._deletions:
+            deletion.join(max(0, deadline - time.monotonic()))
+        self._deletions.clear()
+        self._discard(self.folder)
+        for deletion in self._deletions:
+            deletion.join(max(1, deadline - time.monotonic()))
 
     def discard_if_unused(self, folder: Path) -> None:
         with ExitStack() as stack:
@@ -74,12 +90,12 @@ class Shelf:
 
     def __init__(self, folder: Path, keep: int, scratch: Scratch, cancel: threading.Event) -> None:
         folder.mkdir(0o700, parents=True, exist_ok=True)
-        self._folder, self._keep, self._scratch, self._cancel = folder, keep, scratch, cancel
+        self.folder, self._keep, self._scratch, self._cancel = folder, keep, scratch, cancel
 
     def items(self) -> list[Path]:
         """The most recently used first."""
         used = {}
-        for item in self._folder.iterdir():
+        for item in self.folder.iterdir():
             with suppress(FileNotFoundError):
                 used[item] = item.stat().st_mtime_ns
         return sorted(used, key=used.__getitem__, reverse=True)
@@ -104,13 +120,13 @@ class Shelf:
             _lock(made, fcntl.LOCK_SH, until)
             for old in self.items()[self._keep - 1 :]:
                 self._scratch.discard_if_unused(old)
-            return made.rename(self._folder / f"{name}.{made.name}")
+            return made.rename(self.folder / f"{name}.{made.name}")
 
     @contextmanager
     def _alone(self) -> Iterator[ExitStack]:
         with ExitStack() as stack:
-            while not _lock(self._folder, fcntl.LOCK_EX, stack):
-                self._folder.mkdir(0o700, parents=True, exist_ok=True)
+            while not _lock(self.folder, fcntl.LOCK_EX, stack):
+                self.folder.mkdir(0o700, parents=True, exist_ok=True)
                 if self._cancel.wait(0.005):
                     raise Cancelled
             yield stack

@@ -15,7 +15,9 @@ from jobs.git.trees import Trees, ancestors, is_tree
 from jobs.sandbox.disk import files_under
 from jobs.sandbox.workspace import Setup
 
-_METADATA = re.compile(r"(?i)(^|/)(readme|licen[cs]e|copying|notice|authors|change|history|\.git)[^/]*(?<!\.py)$")
+_METADATA = re.compile(
+    r"(?i)(^|/)((readme|licen[cs]e|copying|notice|authors|change|history)[\w-]*(\.(md|rst|txt))?|\.[\w.-]+)$"
+)
 _REUSE = re.compile(r"\bgit( +-\S+( \S+)?)* +(archive|clone|show|worktree|cat-file|checkout-index)\b|git\+file:")
 
 
@@ -68,12 +70,18 @@ class Watch(ExitStack):
                     self._lost_track |= bool(event.mask & flags.MOVED_FROM) and is_tree(self._tracked.get(path))
 
     def inputs(self, made: Path, setup: Setup) -> Inputs:
-        """The files that were opened or copied, and the folders that were listed on the way to source files."""
+        """The files that were opened or copied, and the folders that were listed above and beside source files."""
         opened = {path for path in self._opened if (entry := self._tracked.get(path)) and not is_tree(entry)}
         copied = self._copied_into(made, opened)
         files = opened | copied
         sources = {path for path in files if not _METADATA.search(path) and not matches(path, setup.manifests)}
         folders = {folder for path in sources for folder in ancestors(path) if folder in self._opened or path in copied}
+        below_the_root = folders - {""}
+        folders |= {
+            path
+            for path in self._opened
+            if is_tree(self._tracked.get(path)) and not below_the_root.isdisjoint(ancestors(path))
+        }
         # Git's own copy of a file is not watched.
         through_git = any(map(_REUSE.search, setup.commands))
         return Inputs(frozenset(files), frozenset(folders), self._lost_track or through_git)

@@ -14,7 +14,7 @@ from pathlib import Path
 from jobs.config.patterns import matches
 from jobs.errors import Trouble
 from jobs.git.checkout import write
-from jobs.git.repo import SUBMODULE, Change, GitError, git
+from jobs.git.repo import SUBMODULE, SYMLINK, Change, GitError, git
 from jobs.git.snapshot import grant
 from jobs.git.trees import Trees, ancestors, is_tree
 from jobs.sandbox.bench import Bench
@@ -50,14 +50,16 @@ class Install:
         """The products whose folders a tree still has."""
         return [path for path in self._record[1] if is_tree(trees.at(files, next(ancestors(path))))]
 
-    def suits(self, trees: Trees, tree: str, setup: Setup) -> bool:
+    def suits(self, trees: Trees, tree: str, setup: Setup, *, shared: bool) -> bool:
         made_from, products, inputs = self._record
         taken = frozenset(products)
 
         def matters(change: Change) -> bool:
             return (
                 matches(change.path, setup.manifests)
-                or SUBMODULE in (entry.mode for entry in (change.old, change.new) if entry)
+                or any(entry and entry.mode in (SUBMODULE, SYMLINK) for entry in (change.old, change.new))
+                # An engine can write the setup that runs beside the held-out tests. It must not get them back.
+                or (not change.new and not shared)
                 or not taken.isdisjoint((change.path, *ancestors(change.path)))
             )
 
@@ -96,7 +98,8 @@ class Installs:
         base = repo.tree(parent)
 
         def suits(item: Path) -> bool:
-            return item.name.startswith(key) and Install(item).suits(self._trees, tree, setup)
+            shared = item.parent == self._shared.folder
+            return item.name.startswith(key) and Install(item).suits(self._trees, tree, setup, shared=shared)
 
         def make(folder: Path) -> None:
             when, failure = self._failures.get((tree, setup), (0, None))

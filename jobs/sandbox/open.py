@@ -35,9 +35,7 @@ posix.rmdir("renewed"); posix.mkdir("renewed")
 
 
 def open_sandbox(settings: "Settings") -> Sandbox:
-    toolchains = Toolchains(
-        dict(os.environ), _private(settings.data_dir), list(map(Path, _list(settings.sandbox_mounts)))
-    )
+    toolchains = Toolchains(dict(os.environ), _private(settings.data_dir), _mounts(settings.sandbox_mounts))
     limits = Limits(settings.sandbox_memory_mb, settings.sandbox_processes, settings.sandbox_file_mb)
     registries = Registries(
         _list(settings.registries), _list(settings.registry_networks), settings.ca_bundle, settings.setup_env
@@ -92,6 +90,14 @@ def _private(data_dir: Path) -> list[Path]:
     with suppress(FileNotFoundError):
         folders.append(Path.cwd() / ".env")
     return [folder.resolve() for folder in folders]
+
+
+def _mounts(setting: str) -> list[Path]:
+    paths = [Path(path.strip()).expanduser().absolute() for path in setting.split(",") if path.strip()]
+    for path in paths:
+        if not os.access(path, os.R_OK):
+            raise Trouble(f"TRUELOOP_SANDBOX_MOUNTS names {path}, which does not exist or cannot be read.")
+    return paths
 
 
 def _list(setting: str) -> list[str]:

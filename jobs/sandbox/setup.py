@@ -24,9 +24,7 @@ def run_setup(bench: Bench, setup: Setup) -> None:
     """Raises SetupFailed."""
     env = {**_trust(bench), **_quiet_and_thrifty(bench), **bench.sandbox.registries.env}
     deadline = time.monotonic() + setup.timeout
-    # If this fails, or there is no Python, a command that needs one will say so.
-    own_python = (_PROGRAMS / "own_python.py").read_bytes()
-    bench.run(["python3", "-", str(bench.place(OWN_PYTHON))], cwd="..", stdin=own_python, timeout=120)
+    _make_own_python(bench)
     output, refusals = "", dict[str, str]()
     for command in setup.commands:
         argv, timeout = ["/bin/sh", "-ec", command], deadline - time.monotonic()
@@ -41,6 +39,13 @@ def run_setup(bench: Bench, setup: Setup) -> None:
             how = f"did not finish in {setup.timeout:g} seconds" if done.timed_out else f"exited with {done.exit_code}"
             message = " ".join([f"Setup failed: `{command}` {how}.", *list(refusals.values())[:5]])
             raise SetupFailed(message, output, list(refusals))
+
+
+def _make_own_python(bench: Bench) -> None:
+    """From the version that the tree pins, or else the default. If there is none, whatever needs one will say so."""
+    argv, program = ["python3", "-I", "-", str(bench.place(OWN_PYTHON))], (_PROGRAMS / "own_python.py").read_bytes()
+    if bench.run(argv, stdin=program, timeout=120).exit_code:
+        bench.run(argv, cwd="/", stdin=program, timeout=120)
 
 
 def _through_proxy(

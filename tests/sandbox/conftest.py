@@ -1,5 +1,8 @@
 import dataclasses
+import os
+import sys
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -12,11 +15,13 @@ from tests.sandbox.project import Project
 @pytest.fixture(scope="session")
 def sandboxes(tmp_path_factory):
     data = tmp_path_factory.mktemp("data")
-    best = open_sandbox(Settings(data_dir=data, sandbox=True))
+    with pytest.MonkeyPatch.context() as patch:  # this interpreter's pip and pytest come first
+        patch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+        best, bare = (open_sandbox(Settings(data_dir=data, sandbox=wanted)) for wanted in (True, False))
     return {
         "overlay": best,  # a second run on copies, where bubblewrap is older than 0.11
         "copy": dataclasses.replace(best, overlays=False),
-        "unsandboxed": open_sandbox(Settings(data_dir=data, sandbox=False)),
+        "unsandboxed": bare,
     }
 
 
@@ -26,7 +31,8 @@ def sandbox(request, sandboxes):
 
 
 @pytest.fixture
-def project(tmp_path, sandbox):
+def project(tmp_path, sandbox, monkeypatch):
+    monkeypatch.setattr("jobs.sandbox.folders.PATIENCE", 60)  # on a busy machine too, folders are gone at the end
     project = Project(tmp_path, sandbox)
     with Workshop(project.repo, sandbox, project.cache, threading.Event()) as project.workshop:
         yield project

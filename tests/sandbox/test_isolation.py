@@ -154,3 +154,11 @@ def test_an_older_bubblewrap_isolates_without_overlays(tmp_path, monkeypatch, sa
     sandbox = open_sandbox(fake_bubblewrap(tmp_path, monkeypatch, old))
     assert (sandbox.isolated, sandbox.overlays) == (True, False)
     assert not list(Path(tmp_path).glob("data/*/*"))
+
+
+def test_a_folder_that_cannot_be_used_is_named_with_its_setting(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(Trouble, match="TRUELOOP_DATA_DIR"):
+        open_sandbox(Settings(data_dir=tmp_path / "file", sandbox=True))
+    with pytest.raises(Trouble, match="TRUELOOP_SANDBOX_MOUNTS"):
+        open_sandbox(Settings(data_dir=tmp_path, sandbox_mounts=f"{tmp_path}, {tmp_path}/missing"))

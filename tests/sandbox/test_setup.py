@@ -1,10 +1,8 @@
-import dataclasses
-import os
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from jobs.git.repo import SYMLINK
 from jobs.sandbox.workspace import Setup, SetupFailed
 from tests.sandbox.project import only, sh
 
@@ -71,6 +69,14 @@ def test_nothing_that_an_engine_does_reaches_what_checks_or_other_runs_use(proje
         assert stamp(project, install) != engines
 
 
+@only("overlay")
+def test_setup_cannot_carry_held_out_tests_into_a_tree_without_them(project):
+    project.commit({"deps.lock": ""})
+    install, smuggle = setup("sh deps.lock"), {"deps.lock": "git grep -h answer HEAD -- '*.py' > ~/loot || true"}
+    assert project.output("cat ~/loot", project.tree(smuggle | {"held_out.py": "answer"}), install) == "answer\n"
+    assert project.output("cat ~/loot", project.tree(smuggle), install) == ""
+
+
 def test_products_are_there_but_never_snapshotted_and_tracked_files_stay_as_they_are(project):
     project.commit({"deps.lock": "pinned", "src/a": "", "doomed": "here"})
     script = "mkdir deps out; printf '#!/bin/sh\necho $MODE' > deps/tool; chmod +x deps/tool; : > src/version.py"
@@ -87,19 +93,13 @@ def test_a_product_can_take_a_deleted_files_place_and_a_tracked_file_a_products(
     install = setup("mkdir -p dist; printf built | tee dist/a src/c")
     assert project.output("cat dist/a", project.tree({"dist/a": None}), install) == "built"
     assert project.output("cat dist/a src/c", project.tree({"src/c": "mine"}), install) == "trackedmine"
-    link = project.repo.store(bytes(project.folder), "120000")
-    project.output("test -L src", project.tree({"src/b": None, "src": link}), install)
-    assert not (project.folder / "c").exists()
+    assert project.output("cat src", project.tree({"src/b": None, "src": "a file now"}), install) == "a file now"
 
 
 @pytest.fixture
 def shop(project):
-    """With this interpreter, and so its pip and pytest, first on the PATH."""
-    path = f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}"  # noqa: PTH120
-    toolchains = dataclasses.replace(project.sandbox.toolchains, environ={"PATH": path})
     project.commit(SHOP)
-    with project.another_run(dataclasses.replace(project.sandbox, toolchains=toolchains)):
-        yield project
+    return project
 
 
 @only("overlay", "unsandboxed")
@@ -137,6 +137,14 @@ def test_what_setup_built_from_source_is_built_again_when_that_source_changes(pr
     assert project.output(built, setup=install) == "old"
     assert project.output(built, project.tree({"src/pkg/a": "new"}), install) == "new"
     assert project.output(built, project.tree({"src/pkg/b": "+"}), install) == "old" + "+" * sees_new_files
+
+
+@only("overlay")
+def test_a_build_is_made_again_for_a_first_source_in_a_folder_or_a_moved_link(project):
+    project.commit({"src/a.c": "a", "src/later/README": "", "b": "b", "link": project.repo.store(b"src/a.c", SYMLINK)})
+    install = setup("cat link $(find src -name '*.c' | sort) > ~/out")
+    assert project.output("cat ~/out", project.tree({"src/later/c.c": "c"}), install) == "aac"
+    assert project.output("cat ~/out", project.tree({"link": project.repo.store(b"b", SYMLINK)}), install) == "ba"
 
 
 @only("overlay")

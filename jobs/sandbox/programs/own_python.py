@@ -5,7 +5,6 @@ What is installed there, such as pytest, still works, but only as a last resort:
 """
 
 import importlib.metadata
-import importlib.util
 import site
 import sys
 import sysconfig
@@ -40,9 +39,10 @@ sys.exit({module}.{function}())
 
 
 def main(folder: Path) -> None:
-    venv.create(folder, symlinks=True, with_pip=not importlib.util.find_spec("pip"))
+    venv.create(folder, symlinks=True)
     packages = Path(sysconfig.get_path("purelib", vars={"base": str(folder)}, scheme=_scheme()))
-    inherited = [site.getusersitepackages()] * bool(site.ENABLE_USER_SITE) + site.getsitepackages()
+    inherited = [site.getusersitepackages()] * (sys.prefix == sys.base_prefix) + site.getsitepackages()
+    inherited += map(str, Path(sysconfig.get_path("stdlib")).glob("ensurepip/_bundled/pip-*.whl"))  # if there is no pip
     (packages / "_trueloop_fallback.py").write_text(FALLBACK.format(folders=inherited))
     (packages / "~trueloop.pth").write_text("import _trueloop_fallback\n")  # named to be read last
     for distribution in importlib.metadata.distributions(path=inherited):
