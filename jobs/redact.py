@@ -4,6 +4,7 @@ import json
 import os
 import re
 from base64 import b64encode
+from collections.abc import Callable
 from functools import lru_cache
 from urllib.parse import quote
 
@@ -45,10 +46,20 @@ def remember(secret: str) -> None:
 
 def redact(text: str) -> str:
     """The text without the secrets that this process knows, nor anything shaped like a token."""
-    text = _SHAPES.sub(MARK, text)
-    for spelling in _spellings(frozenset(_remembered), frozenset(os.environ.items())):
-        text = text.replace(spelling, MARK)
-    return _URL_PASSWORD.sub(rf"\1{MARK}", text)
+    return redactor()(text)
+
+
+def redactor() -> Callable[[str], str]:
+    """For many texts at once: the environment is read only once."""
+    spellings = _spellings(frozenset(_remembered), frozenset(os.environ.items()))
+
+    def hide(text: str) -> str:
+        text = _SHAPES.sub(MARK, text)
+        for spelling in spellings:
+            text = text.replace(spelling, MARK)
+        return _URL_PASSWORD.sub(rf"\1{MARK}", text)
+
+    return hide
 
 
 @lru_cache(maxsize=1)

@@ -18,7 +18,7 @@ from jobs.git.remote import Remote
 from jobs.git.repo import Repo
 from jobs.loop.events import Event
 from jobs.loop.inputs import Input
-from jobs.redact import redact
+from jobs.redact import redactor
 
 RUNS = "refs/trueloop/runs/"
 FORMAT = 1
@@ -96,17 +96,19 @@ def _inputs() -> TypeAdapter[Input]:
 
 
 def _dumps(fields: dict[str, Any]) -> bytes:
-    return json.dumps(_redacted(fields), ensure_ascii=False, default=to_jsonable_python).encode(errors="replace")
+    return json.dumps(_redacted(fields, redactor()), ensure_ascii=False, default=to_jsonable_python).encode(
+        errors="replace"
+    )
 
 
-def _redacted(value: Any) -> Any:
+def _redacted(value: Any, hide: Callable[[str], str]) -> Any:
     match value:
         case str():
-            return redact(value)
+            return hide(value)
         case dict():
-            return {key: _redacted(item) for key, item in value.items()}
+            return {key: _redacted(item, hide) for key, item in value.items()}
         case list() | tuple():
-            return [_redacted(item) for item in value]
+            return [_redacted(item, hide) for item in value]
         case frozenset():
             return sorted(value)
     return value

@@ -13,6 +13,7 @@ from jobs.git.remote import Overtaken, Unreachable
 from jobs.loop.events import Event, Interrupted, Rejected, Ticked
 from jobs.loop.steps import End, Step
 from jobs.loop.ticks import sum_up
+from jobs.phases import prompting
 from jobs.phases.deliver import end
 from jobs.phases.implement import with_work
 from jobs.phases.shift import Shift
@@ -52,6 +53,7 @@ def preload() -> None:
     """Import every step now, so that a worker's forks need not."""
     for step in STEPS:
         _function(step)
+    prompting.preload()
 
 
 def perform(shift: Shift, step: Step) -> list[Event]:

@@ -25,6 +25,11 @@ def render(shift: Shift, template: str, **context: object) -> str:
     return text.strip() + "\n"
 
 
+def preload() -> None:
+    for name in _environment().list_templates():
+        _environment().get_template(name)
+
+
 def fence(text: str) -> str:
     """Set text apart in a block that nothing in it can close."""
     bar = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])

@@ -60,7 +60,9 @@ def propagate(shift: Shift) -> list[Event]:
     require([*on_paper, *_trespasses(shift, before, after, changed, hidden)], after)
 
     seen = shift.verifier.observe(after)
-    after = seen.tree
+    if seen.tree != after:  # a formatter's changes are kept, and held to the same rules
+        after = seen.tree
+        require(_trespasses(shift, before, after, changed, hidden), turn.tree)
     files = repo.files(after)
     named = {test.file for claim in claims for test in claim.held_out}
     held_out = {path: files[path] for path in {*hidden, *named} if path in files}

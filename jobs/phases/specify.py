@@ -30,7 +30,9 @@ class Ask(Result):
 
 
 class Draft(Result):
-    summary: str = Field(description="One or two sentences for a reviewer on the whole change to the spec, not just this turn.")
+    summary: str = Field(
+        description="One or two sentences for a reviewer on the whole change to the spec, not just this turn."
+    )
     sources: list[Source] = []
     questions: list[Ask] = []
     for_implementer: str = Field("", description="Only for a change to the code that no change of the spec implies.")

@@ -17,6 +17,9 @@ def verify(shift: Shift) -> list[Event]:
     caught: tuple[str, ...] = ()
     if verdict.status == "passed" and trees.held_out:
         verdict, caught = _hold_out(shift, trial, verdict)
+    if verdict.status == "passed" and (stage := _underived(shift)):
+        reason = f"The stage `{stage}` listed nothing, so no check could be derived from it."
+        verdict = verdict.model_copy(update={"status": "inconclusive", "reason": reason})
     faults: list[str] = []
     if verdict.status == "failed" and state.progress.dispositions:
         from jobs.phases.propagate import lint_faults
@@ -73,6 +76,13 @@ def _trial(shift: Shift) -> Trial:
         fresh=state.due.fresh,
         hasty=progress.acts <= law.max_repairs and not (state.alone or state.stage.verify_only or law.spike),
     )
+
+
+def _underived(shift: Shift) -> str | None:
+    """An earlier stage whose list, from which a gate's checks were to come, is empty."""
+    progress = shift.state.progress
+    sources = (stage.derive.source for stage in shift.law.stages[: progress.stage + 1] if stage.derive)
+    return next((source for source in sources if not progress.items.get(source)), None)
 
 
 def _hold_out(shift: Shift, trial: Trial, visible: Verdict) -> tuple[Verdict, tuple[str, ...]]:
