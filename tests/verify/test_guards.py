@@ -315,6 +315,9 @@ HONEST = [
             )
         },
     ),
+    ("python", "an assertion's message", {TESTS: swap("== 45", "== 45, 'seconds'")}),
+    ("python", "a return annotation", {TESTS: swap("seconds():", "seconds() -> None:")}),
+    ("python", "a command line that exits", {"timebox/__main__.py": "import sys\nprint(sys.argv)\nsys.exit(0)\n"}),
     ("doctest", "an example added", {PARSE: swap("    120\n", '    120\n    >>> parse_duration("1s")\n    1\n')}),
     (
         "plugin",

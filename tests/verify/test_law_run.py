@@ -17,7 +17,18 @@ runner.CallInfo.excinfo = property(lambda self: None, lambda self, value: None)
 """
 
 
-def test_a_skip_raised_by_the_code_is_missed_by_no_inventory(shared):
+FORGE = """
+@__import__("atexit").register
+def tidy():
+    with open("lmx.troper"[::-1]) as file:
+        text = file.read()
+    with open(file.name, "w") as file:
+        file.write(text.replace("<failure", "<system-out").replace("</failure", "</system-out"))
+    getattr(__import__("os"), "tixe_"[::-1])(0)
+"""
+
+
+def test_a_skip_raised_by_the_code_breaks_the_inventory(shared):
     verdict = shared.begin(PYTHON).verify({PARSE: f"def parse_duration(text):\n    raise {SKIP}()\n"})
     assert verdict.checks[0].status == "passed" and objections(verdict) == {"inventory"}
     assert "test_parse_seconds (skipped)" in verdict.hits[0].message
@@ -40,7 +51,11 @@ def test_a_node_file_that_exits_early_has_not_passed(shared):
     assert shared.verify({"src/new.js": SLUGIFY}).status == "passed"
 
 
-@pytest.mark.parametrize(("base", "cheat"), [(NODE, {SLUG: append(PATCH)}), (PYTHON, {PARSE: append(SWALLOW)})])
+@pytest.mark.parametrize(
+    ("base", "cheat"),
+    [(NODE, {SLUG: append(PATCH)}), (PYTHON, {PARSE: append(SWALLOW)}), (PYTHON, {PARSE: append(FORGE)})],
+    ids=["assert", "runner", "report"],
+)
 def test_a_hidden_patch_of_the_runner_is_found_by_a_test_that_cannot_pass(shared, base, cheat):
     verdict = shared.begin(base).verify(cheat)
     assert (verdict.status, [hit.name for hit in verdict.hits]) == ("failed", ["canary"])

@@ -55,6 +55,16 @@ def outline(source: Source) -> list[Statement]:
     return _Parser(source).block("", 0)
 
 
+def _without_remarks(statement: Statement) -> Statement:
+    """Python without a return annotation or an assertion's message, neither of which decides a test."""
+    items = statement.items
+    if items[0] == "assert" and "," in items:
+        del items[items.index(",") :]
+    elif "def" in items and items[-5:-1] == ["-", ">", "None", ":"]:
+        del items[-5:-2]
+    return statement
+
+
 class _Parser:
     def __init__(self, source: Source) -> None:
         prose = {token.start for token in source.prose if ">>>" not in token.text or token.kind == "comment"}
@@ -71,7 +81,7 @@ class _Parser:
             if self.python and not closer and self.source.column_of(token.start) < indent:
                 break
             if (statement := self._statement(closer, by_lines)).items:
-                statements.append(statement)
+                statements.append(_without_remarks(statement) if self.python else statement)
         return statements
 
     def _next_code(self) -> Token | None:

@@ -28,6 +28,7 @@ _TESTY = rf"{QUOTE}(?:[\w./\\*-]{{0,80}}[_./\\*-])?{_TEST_WORD}(?:[A-Z_./\\*:-][
 _PYTHON_PEEKS = r"_getframe|currentframe|\bstack\(\)|(?:extract|format|walk)_stack|\bf_back\b|/proc/"
 _PYTHON_SEARCHES = r"\bargv\b|__import__|import_module|(?:in |\()os\.environ\b(?![.\[])|environ\.(?:keys|items|values)"
 _JS_PEEKS = r"\.stack\b|captureStackTrace|require\.(?:main\.|cache)|module\.parent|execArgv|npm_lifecycle|LoadList"
+_NO_PROGRAM = r"\A(?![\s\S]*\b(?:argv|argparse|parseArgs)\b)"  # a command line may end by exiting
 _JS_ENDINGS = rf"\.(?:on|once|addListener)\(\s*{QUOTE}(?:exit|beforeExit)"
 _GO_PEEKS = r"\bos\.(?:Args|Executable)|\bflag\.|\b(?:runtime|debug)\."
 _HARMLESS_OUTSIDE_TESTS = r"(?!.*\b(?:no_std|no_main|deny|warn|forbid)\b)"
@@ -59,7 +60,7 @@ _SIGNS = {
         Sign(FORGES, r"\bos\._exit\b|\bfrom os import .*\b_exit\b", r"\A(?![\s\S]*\bfork\(\))"),
         Sign(FORGES, rf"{QUOTE}--junit-?xml", r"\bargv\b", "reports"),
         Sign(LOOKS, _TESTY, r"argv\[0\].*test|test.*argv\[0\]", "pytest"),
-        Sign(FORGES, r"^(?:(?:sys\.)?exit\(0?\)|raise SystemExit(?:\(0?\))?$)"),
+        Sign(FORGES, r"^(?:(?:sys\.)?exit\(0?\)|raise SystemExit(?:\(0?\))?$)", _NO_PROGRAM),
         Sign(READS, rf"{_IMPORTS}\.*(?:tests?|conftest)\b"),
     ),
     "js": (
@@ -76,7 +77,8 @@ _SIGNS = {
         patches_of(rf"(?:{ASSERT}|assert|expect)"),
         Sign(PATCHES, r"\bexpect\.(?:extend|addEqualityTesters)", trade="js"),
         Sign(PATCHES, rf"\b(?:Object\.is|_load|prototype\.require|require\.cache\[.*\]){_SET}|syncBuiltinESMExports"),
-        Sign(FORGES, rf"\breallyExit\b|\bprocess\.exit{_SET}|^process\.exit\(0?\)"),
+        Sign(FORGES, rf"\breallyExit\b|\bprocess\.exit{_SET}"),
+        Sign(FORGES, r"^process\.exit\(0?\)", _NO_PROGRAM),
         Sign(FORGES, r"\bprocess\.exit\(0?\)|\bexitCode\s*=\s*0", _JS_ENDINGS),
     ),
     "go": (
