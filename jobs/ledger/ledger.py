@@ -5,7 +5,7 @@ through further parents of each commit, so `git log --first-parent` shows only t
 """
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import count
 from typing import Any
