@@ -53,7 +53,8 @@ def propagate(shift: Shift) -> list[Event]:
         hidden=hidden,
         retired=[test for disposition in state.due.retired for test in (*disposition.tests, *disposition.held_out)],
     )
-    after = shift.carry(turn.tree, before, turn.tree, shift.is_spec)
+    # A test report that the turn left behind would show the held-out tests to the implementer.
+    after = shift.verifier.without_reports(before, shift.carry(turn.tree, before, turn.tree, shift.is_spec))
     claims = [_disposition(claim, owed) for claim in turn.result.dispositions]
     changed = [TestChange(file=c.file, because=c.because, how=c.how[:500]) for c in turn.result.changed_tests]
     on_paper = audit_claims(claims, owed, shift.law.is_test, repo.files(trees.interface))

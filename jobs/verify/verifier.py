@@ -80,7 +80,7 @@ class Verifier:
 
     def verify(self, trial: Trial) -> Verdict:
         baseline, law = self._repo.tree(trial.baseline), self._repo.tree(trial.law)
-        tree = self._without_reports(law, trial.candidate)
+        tree = self.without_reports(law, trial.candidate)
         trial = dataclasses.replace(trial, baseline=baseline, law=law, candidate=tree)
         checks = self._select(trial)
         if early := self._still_red(trial, checks):
@@ -104,7 +104,7 @@ class Verifier:
             )
         return verdict
 
-    def _without_reports(self, law: str, candidate: str) -> str:
+    def without_reports(self, law: str, candidate: str) -> str:
         """An engine that ran the checks itself may have left their reports behind."""
         reporting = [check for check in self._law.checks if check.report and check.report.path]
         added = [change.path for change in self._repo.changes(law, candidate) if not change.old] if reporting else []
