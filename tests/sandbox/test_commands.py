@@ -57,7 +57,8 @@ def test_a_command_gets_its_input_folder_and_variables(workspace):
 def test_the_temporary_folder_is_short_enough_for_a_socket(workspace):
     bind = "socket.socket(socket.AF_UNIX).bind(tempfile.mkdtemp() + '/a-listener-with-a-long-name')"
     assert (
-        sh(workspace, f'{PYTHON} -c "import socket, tempfile; {bind}"; ls $TMPDIR/*') == "a-listener-with-a-long-name\n"
+        sh(workspace, f'{PYTHON} -c "import socket, tempfile; {bind}"; ls $TMPDIR/*/a-* | xargs basename')
+        == "a-listener-with-a-long-name\n"
     )
 
 
