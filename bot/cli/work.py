@@ -24,6 +24,11 @@ from jobs.dispatch.tasks import RUN, TIDY, Job, Lane
 from jobs.dispatch.tidy import tidy
 from jobs.engines.choose import preload
 from jobs.errors import Trouble
+from jobs.ledger.ledger import dumps, dumps_input, loads, loads_input
+from jobs.loop.events import Heard
+from jobs.loop.inputs import Stop
+from jobs.phases import perform
+from jobs.record import Record
 from jobs.sandbox.open import open_sandbox
 from jobs.sandbox.sandbox import Sandbox
 
@@ -36,6 +41,9 @@ def prepare(settings: BotSettings) -> Sandbox | None:
     """Do once, before the forks, whatever is slow. Raises Trouble if there is no working sandbox."""
     if settings.event_workers:
         render.preload()
+    if settings.run_workers:
+        perform.preload()
+    _build_validators()
     if not settings.run_workers:
         return None
     if not (sandbox := open_sandbox(settings)).isolated:
@@ -46,6 +54,16 @@ def prepare(settings: BotSettings) -> Sandbox | None:
         except Trouble as trouble:
             log.error("runs will fail, and say why, until the engine is put right", why=str(trouble))
     return sandbox
+
+
+def _build_validators() -> None:
+    """Records put this off for the command line's sake. Here every fork would pay for it again."""
+    kinds = [Record]
+    while kinds:
+        (kind := kinds.pop()).model_rebuild(raise_errors=False)
+        kinds += kind.__subclasses__()
+    loads_input(dumps_input(stop := Stop(id="")))
+    loads(dumps(Heard(input=stop)))
 
 
 def work(settings: BotSettings, sandbox: Sandbox | None, lane: Lane, machine: str) -> None:

@@ -69,8 +69,10 @@ def storm(seed, least):
 
         def disturb(stories):
             nonlocal due
+            if time.monotonic() < due or faults.total() >= least:
+                return
             # A run that loses five workers in a row is failed on purpose, so it is spared the last of them.
-            if time.monotonic() < due or any(s.claims >= MAX_CLAIMS - 1 for s in map(Story.state, stories) if s):
+            if any(s.claims >= MAX_CLAIMS - 1 for s in map(Story.state, stories) if s):
                 return
             deck[:] = deck or dice.sample(list(blows), len(blows))
             for name in deck:
