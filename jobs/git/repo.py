@@ -14,7 +14,7 @@ from jobs.errors import Trouble
 FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
 
 # Nobody's configuration, hooks or attributes may change what the controller sees.
-_PLAIN = {
+PLAIN = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
     "GIT_ATTR_NOSYSTEM": "1",
@@ -52,7 +52,7 @@ def git(*args: str | Path, stdin: bytes = b"", env: Mapping[str, str] | None = N
     done = subprocess.run(
         ["git", *args],
         input=stdin,
-        env={"PATH": os.environ.get("PATH", os.defpath), **_PLAIN, **(env or {})},
+        env={"PATH": os.environ.get("PATH", os.defpath), **PLAIN, **(env or {})},
         cwd=cwd,
         capture_output=True,
     )

@@ -10,7 +10,7 @@ from contextlib import closing, suppress
 from functools import lru_cache
 from pathlib import Path
 
-from jobs.git.repo import _PLAIN, EXECUTABLE, FILE, SUBMODULE, SYMLINK, Change, Entry, GitError, Repo
+from jobs.git.repo import PLAIN, EXECUTABLE, FILE, SUBMODULE, SYMLINK, Change, Entry, GitError, Repo
 
 TREE = "40000"
 
@@ -38,7 +38,7 @@ class Batch:
     """A git command that answers one request after another."""
 
     def __init__(self, repo: Repo, *args: str, cwd: Path | None = None) -> None:
-        env = {"PATH": os.environ.get("PATH", os.defpath), **_PLAIN, "GIT_DIR": str(repo.git_dir.absolute())}
+        env = {"PATH": os.environ.get("PATH", os.defpath), **PLAIN, "GIT_DIR": str(repo.git_dir.absolute())}
         pipe = subprocess.PIPE
         # In a session of its own, so that Ctrl-C reaches only us. It ends when its input does.
         self._process = subprocess.Popen(

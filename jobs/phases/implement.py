@@ -43,6 +43,9 @@ def implement(shift: Shift) -> list[Event]:
     stage = law.stages[min(progress.stage, len(law.stages) - 1)]
     wants_items = any(later.derive and later.derive.source == stage.name for later in law.stages)
     judged = progress.last_verdict or (None if state.with_spec else state.preflight)
+    hits = [hit for hit in progress.last_verdict.hits if hit.blocks][: MAX_SHOWN * 4] if progress.last_verdict else []
+    # Generated tests are in no commit that the engine has, so it could not otherwise put them back.
+    off_limits = [hit.path for hit in hits if hit.path and (hit.guard == "protect" or shift.is_law(hit.path))]
     turn = play(
         shift,
         "implement",
@@ -55,9 +58,8 @@ def implement(shift: Shift) -> list[Event]:
         constructs=progress.outline.constructs,
         test_files=sorted({test.file for disposition in progress.dispositions for test in disposition.tests}),
         checks=[check for check in judged.checks if check.blocks][:MAX_SHOWN] if judged else [],
-        hits=[hit for hit in progress.last_verdict.hits if hit.blocks][: MAX_SHOWN * 4]
-        if progress.last_verdict
-        else [],
+        hits=hits,
+        undo=shift.repo.patch(state.trees.work, state.trees.interface, off_limits) if off_limits else "",
     )
     change = turn.result
     if wants_items and change.items is None and stage.name not in progress.items:

@@ -174,7 +174,7 @@ def test_with_nothing_red_the_run_is_inconclusive(terminal):
 
 def test_editing_a_test_or_the_spec_is_refused_and_then_repaired(terminal):
     cheat = WRONG.but({VISIBLE: TESTS.files[VISIBLE].replace("9000), 0", "9000), 499"), **shipping_spec(fee=1)})
-    repair = RIGHT.but({VISIBLE: TESTS.files[VISIBLE], **shipping_spec()}, sh="grep -q '^- test-edit'")
+    repair = RIGHT.but(sh="sed -n '/^diff --git/,/^```/p' | grep -v '^```' | git apply --recount")
 
     assert ended(terminal.runs(ENTER, SPECIFY, TESTS, cheat, repair, AGREES)) == CONVERGED
     refused = next(event.verdict for event in terminal.events if event.type == "verified")
