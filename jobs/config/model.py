@@ -40,8 +40,8 @@ def _writable(folder: str) -> str:
 
 
 def _name(name: str) -> str:
-    if not 0 < len(name) <= 80 or name != name.strip() or re.search(r"^-|[`\x00-\x1f\x7f]", name):
-        raise ValueError("a name is one line of up to 80 characters, with no backtick and no leading `-`")
+    if not 0 < len(name) <= 255 or name != name.strip() or re.search(r"^-|[`\x00-\x1f\x7f]", name):
+        raise ValueError("a name is one line of up to 255 characters, with no backtick and no leading `-`")
     return name
 
 

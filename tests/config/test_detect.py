@@ -151,7 +151,7 @@ PROJECTS = {
     "Go": (
         {"go.mod": "module a", "a_test.go": "", "vendor/modules.txt": "", "vendor/b/go.mod": ""}
         | workflow("go vet ./..."),
-        "go list -e -export -test -deps ./... > /dev/null",
+        "go build testing net/http encoding/json regexp",
         {"tests": "go test ./...", "vet": "go vet ./..."},
     ),
     "a Rust workspace": (
@@ -200,6 +200,23 @@ def test_each_project_of_a_monorepo_is_checked_in_its_folder_when_it_or_what_it_
     ]
     assert law.detected[0] == "Detected Python in `apps/api` (pip, pytest)."
     assert sum("npm install" in command for command in law.setup.commands) == 1
+
+
+def test_the_file_for_a_large_monorepo_stays_within_the_limits():
+    many = {f"packages/p{n}/package.json": {"name": f"p{n}", "scripts": {"test": "jest"}} for n in range(200)}
+    many["packages/p1/package.json"]["dependencies"] = {"p2": "*"}
+    many |= {"package.json": {"workspaces": ["packages/*"]}, "packages/shared/a.js": ""}
+
+    law = law_of(files(many | {CONFIG_PATH: starter(detect(files(many)))}))
+
+    [paths] = [check.paths for check in law.checks if check.cwd == "packages/p1"]
+    changes = {"p1/a.js": True, "p2/src/a.js": True, "shared/a.js": True, "README.md": True, "p3/a.js": False}
+    assert {path: matches(f"packages/{path}", paths) for path in changes} == changes
+
+
+def test_parts_that_no_check_covers_are_named():
+    found = detect(files(PLAIN | {"server/pom.xml": "", "agent/go.mod": "", "agent/main.go": ""}))
+    assert found.sentences[-1] == "No checks were detected for `agent`, `server/pom.xml`."
 
 
 def test_a_file_that_lists_checks_gets_nothing_detected():

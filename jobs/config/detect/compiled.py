@@ -25,8 +25,8 @@ def go_projects(root: Files) -> Iterator[Project]:
             folder=folder,
             stack="Go",
             tools=("go test", *list(checks)[1:]),
-            # Go's build cache is keyed by content, so filling it here is safe, and spares each check a cold start.
-            setup=(*["go mod download"] * (not vendored), "go list -e -export -test -deps ./... > /dev/null"),
+            # Spares each check the standard library. To build the project here would rerun setup after every edit.
+            setup=(*["go mod download"] * (not vendored), "go build testing net/http encoding/json regexp"),
             checks=checks,
             has_tests=any(path.endswith("_test.go") for path in files.paths),
             name=module[1] if module else "",

@@ -12,7 +12,7 @@ _ASIDE = re.compile(
     r"(^|/)(\.[^/]+|_[^/]*|node_modules|vendor(ed)?|third[-_]?party|(examples?|samples?|demos?|docs?|website|templates?)"
     r"|fixtures|bench(es|marks?)?|fuzz|playgrounds?|site-packages|[^/]*[^\w@+. /-][^/]*)/"
 )
-_MAX_DEPTH = 4
+_MAX_DEPTH, _MAX_LENGTH = 4, 200
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,7 @@ def folders_with(files: Files, *manifests: str) -> list[str]:
         if path.endswith(manifests)
         and path.rpartition("/")[2] in manifests
         and path.count("/") <= _MAX_DEPTH
+        and len(path) <= _MAX_LENGTH
         and not is_aside(path)
         and not is_test(path)
     }

@@ -1,6 +1,5 @@
 """Find a repository's projects, and write down their setup and checks as the file would."""
 
-import posixpath
 import re
 import shlex
 from collections import Counter
@@ -8,8 +7,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from jobs.config.detect import compiled, node, python
-from jobs.config.detect.project import Project, Step, contains
+from jobs.config.detect.filters import path_filters
+from jobs.config.detect.project import Project, Step, is_aside
 from jobs.config.files import Files
+from jobs.config.problems import quoted
+
+_FOREIGN = re.compile(
+    r"(^|/)(pom\.xml|build\.gradle(\.kts)?|Gemfile|composer\.json|mix\.exs|Package\.swift)$|\.(sln|csproj)$"
+)
 
 
 @dataclass(frozen=True)
@@ -26,13 +31,25 @@ def detect(files: Files) -> Detection:
     projects = [project for project in projects if project.checks or project.setup]
     if not projects:
         return Detection(("No Python, Node, Go or Rust project was found.",), {})
-    prefixes, uses = _prefixes(projects), _uses(found)
+    prefixes, filters = _prefixes(projects), path_filters(files, found, {project.folder for project in projects})
     checks = {
-        prefixes[id(project)] + name: _check(project, step, prefixes, _paths(project, projects, uses))
+        prefixes[id(project)] + name: _check(project, step, prefixes, list(filters[project.folder]))
         for project in projects
         for name, step in project.checks.items()
     }
-    return Detection(tuple(map(_sentence, projects)), _setup(projects) | {"checks": checks})
+    return Detection(
+        (*map(_sentence, projects), *_unchecked(files, found, projects)), _setup(projects) | {"checks": checks}
+    )
+
+
+def _unchecked(files: Files, found: list[Project], projects: list[Project]) -> list[str]:
+    """A green says nothing of a part that no check covers, so each such part is named."""
+    covered = {project.folder for project in projects if project.checks} | {"."}
+    bare = [project.folder for project in found if project.folder not in covered]
+    foreign = [path for path in files.paths if path.count("/") <= 2 and _FOREIGN.search(path) and not is_aside(path)]
+    parts = [*bare, *foreign * (projects[0].stack != "Make")]
+    listed = ", ".join(map(quoted, parts[:5])) + (f" and {len(parts) - 5} more" if len(parts) > 5 else "")
+    return [f"No checks were detected for {listed}."] if parts else []
 
 
 def _by_make(files: Files) -> list[Project]:
@@ -60,7 +77,7 @@ def _prefixes(projects: list[Project]) -> dict[int, str]:
     sharing = Counter(project.folder for project in projects)
     prefixes = {}
     for project in projects:
-        folder = re.sub(r"^\W+", "", project.folder[-36:])
+        folder = re.sub(r"^\W+", "", project.folder)
         parts = [folder, project.stack.lower() * (sharing[project.folder] > 1)]
         prefixes[id(project)] = "".join(f"{part}/" for part in parts if part)
     return prefixes
@@ -72,34 +89,3 @@ def _check(project: Project, step: Step, prefixes: dict[int, str], paths: list[s
         needs = [prefixes[id(project.workspace)] + "build"]
     more = {"cwd": project.folder * (project.folder != "."), "paths": paths, "needs": needs, "env": dict(step.env)}
     return {"run": step.run} | {key: value for key, value in more.items() if value} if any(more.values()) else step.run
-
-
-def _uses(projects: list[Project]) -> dict[str, set[str]]:
-    """For each folder, the folders whose project its manifests name."""
-    uses: dict[str, set[str]] = {}
-    for project in projects:
-        text = project.manifest.lower().replace("_", "-")
-        words = {*re.findall(r"[\w@./-]+", text), *re.findall(r"[\w.-]+", text)}
-        uses.setdefault(project.folder, set()).update(
-            other.folder
-            for other in projects
-            if {name.lower().replace("_", "-") for name in (other.name, posixpath.basename(other.folder))} & words
-        )
-    return uses
-
-
-def _paths(project: Project, projects: list[Project], uses: dict[str, set[str]]) -> list[str]:
-    """Everything but the projects that it does not use: a shared file may matter to anyone."""
-    used, waiting = set(), [project.folder]
-    while waiting:
-        if (folder := waiting.pop()) not in used:
-            used.add(folder)
-            waiting += uses.get(folder, ())
-    apart = {
-        other.folder
-        for other in projects
-        if other.folder not in used
-        and not contains(project.folder, other.folder)
-        and not any(contains(other.folder, folder) for folder in used)
-    }
-    return ["*", *(f"!{folder}/**" for folder in sorted(apart))] if apart else []
