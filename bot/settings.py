@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AliasChoices, Field, SecretStr, ValidationError, field_validator, model_validator
+from pydantic import AliasChoices, Field, SecretStr, ValidationError, ValidationInfo, field_validator, model_validator
 from pydantic_settings import NoDecode, SettingsError
 
 from jobs.dispatch.store import PrivateRedis
@@ -78,21 +78,23 @@ class BotSettings(Settings):
 
     @field_validator("github_url", "api_url")
     @classmethod
-    def _address(cls, value: str) -> str:
+    def _address(cls, value: str, info: ValidationInfo) -> str:
+        if not value and "github_url" in info.data:
+            return _api_of(info.data["github_url"])
         if value and not value.startswith(("https://", "http://")):
             raise ValueError("it must start with https://")
         return value.rstrip("/")
 
     @model_validator(mode="after")
-    def _complete(self) -> Self:
-        self.api_url = self.api_url or _api_of(self.github_url)
+    def _read_key(self) -> Self:
         key = self.private_key.get_secret_value()
         if self.private_key_file:
             try:
                 key = self.private_key_file.read_text("utf-8-sig", errors="replace")
             except OSError as error:
                 raise Trouble(f"{variable('private_key_file')}: {error}") from None
-        self.private_key = SecretStr(key.replace("\\n", "\n"))  # many hosts take only one-line values
+        if key:  # assigning counts as the operator's choice, which would hide a stored key
+            self.private_key = SecretStr(key.replace("\\n", "\n"))  # many hosts take only one-line values
         return self
 
     @property
@@ -132,7 +134,7 @@ def _stored(path: Path) -> dict[str, Any]:
     except FileNotFoundError:
         return {}
     except (OSError, TypeError, ValueError) as error:
-        raise Trouble(f"{path} cannot be read ({error}). Repair it, or run `trueloop setup` again.") from None
+        raise Trouble(f"{path} cannot be read ({error}). Repair it, or run `trueloop setup --replace`.") from None
 
 
 def _api_of(github_url: str) -> str:

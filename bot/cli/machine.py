@@ -25,6 +25,7 @@ TRUELOOP = (sys.executable, "-P", "-m", "bot.cli")  # -P: a `bot` folder in the 
 
 def run(settings: BotSettings, *, web: bool) -> None:
     """Until SIGTERM or Ctrl-C."""
+    settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     redis = connect(settings.store_url)
     counts: dict[Lane, int] = {"events": settings.event_workers, "runs": settings.run_workers}
     machine = f"{socket.gethostname()}-{uuid4().hex[:6]}"

@@ -78,6 +78,6 @@ def _configured(options: dict[str, object]) -> Iterator["BotSettings"]:
         settings = BotSettings.load(**{name: value for name, value in options.items() if value is not None})
         logs.set_up(settings.log_format, settings.log_level)
         yield settings
-    except Trouble as trouble:
+    except (Trouble, OSError) as trouble:
         click.ClickException(str(trouble)).show()
         raise SystemExit(REFUSED) from None

@@ -141,8 +141,16 @@ end
 function operations.abandon(holder, delay)
   local held = call('HGETALL', HOLDERS)
   for i = 1, #held, 2 do
-    if held[i + 1] == holder then free(held[i], delay) end
+    if held[i + 1] == holder then
+      -- A task that keeps killing its worker must not do so in a tight loop.
+      local excess = math.max(0, (call('HGET', ATTEMPTS, held[i]) or 0) - 8)
+      free(held[i], delay + math.min(excess ^ 2, 300))
+    end
   end
+end
+
+function operations.progress(task)
+  call('HDEL', ATTEMPTS, task)
 end
 
 function operations.crowding(task)

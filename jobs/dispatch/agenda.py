@@ -69,6 +69,10 @@ class Agenda:
         delay = "" if again_in is None else again_in
         self._do(grant.task.lane, "release", grant.task.key, grant.holder, delay, int(failed))
 
+    def note_progress(self, task: Task) -> None:
+        """Earlier attempts no longer count against a long task."""
+        self._do(task.lane, "progress", task.key)
+
     def abandon(self, lane: Lane, holder: str) -> None:
         """Put back the task of a holder that is known to be dead, without waiting for its lease to lapse."""
         self._do(lane, "abandon", holder, LAST_WRITE if lane == "events" else 0)

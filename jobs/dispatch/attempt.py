@@ -45,6 +45,9 @@ def attempt_next(desk: Desk, lane: Lane, work: Work, seconds: float, holder: str
 
 
 def _attempt(desk: Desk, work: Work, job: Job, cancel: threading.Event) -> Result:
+    if job.task.kind != RUN and job.attempt > LAST_ATTEMPT:
+        log.error("given up", attempts=LAST_ATTEMPT)
+        return Result("given up")
     try:
         try:
             work(job, cancel)
@@ -77,8 +80,6 @@ def _after(desk: Desk, job: Job, error: Exception) -> Result:
     tell("failed", why=str(error), attempt=job.attempt)
     if is_full_disk(error):
         desk.caches.trim(0)
-    if job.task.kind != RUN and job.attempt >= LAST_ATTEMPT:
-        return Result("given up")
     return Result("failed", min(FIRST_WAIT * 1.5 ** min(job.attempt - 1, LAST_ATTEMPT), LONGEST_WAIT))
 
 

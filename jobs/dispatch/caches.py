@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import shutil
 import subprocess
 import tempfile
 import time
@@ -16,6 +17,7 @@ from jobs.sandbox.folders import Scratch, remove
 from jobs.sandbox.workshop import sweep
 
 UNUSED_SECONDS = 30 * 86400
+SPARE_BYTES = 1e9  # left free on the disk, whatever the limit
 
 
 class Caches:
@@ -46,6 +48,8 @@ class Caches:
         used = {lock.with_suffix(""): lock.stat().st_mtime for lock in self.root.glob("*.lock")}
         sizes = {folder: _size(folder) for folder in sorted(used, key=used.__getitem__) if folder.exists()}
         total, removed = sum(sizes.values()), []
+        if sizes:
+            limit = min(limit, total + shutil.disk_usage(self.root).free - SPARE_BYTES)
         for evicted in self.root.glob("*.evicted"):
             remove(evicted)
         for folder, size in sizes.items():

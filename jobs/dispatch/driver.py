@@ -28,7 +28,8 @@ from jobs.sandbox.sandbox import Sandbox
 
 log = structlog.get_logger()
 
-QUIET_ATTEMPTS = 8  # about half a minute of trying, before people hear of a fault that may pass by itself
+DYING = "Workers keep stopping before they finish a step. Trueloop's operator will find the cause in its log."
+QUIET_ATTEMPTS = 8  # about a minute of trying, before people hear of a fault that may pass by itself
 
 
 class Driver:
@@ -45,6 +46,8 @@ class Driver:
         self._well = False  # whatever trouble there was is over
 
     def drive(self) -> None:
+        if self.job.attempt > QUIET_ATTEMPTS and not self._shelf.contents(self.run).trouble:
+            self._complain(DYING)  # the earlier attempts neither finished a step nor lived to say why
         try:
             with own_temporary_files():
                 drive(self.run, self._site())
@@ -53,7 +56,7 @@ class Driver:
         except RedisError:
             raise
         except Exception as error:
-            self._complain(error)
+            self._complain(explain(error, self.job.attempt))
             raise
         self._well = True
         if self._last and (self._behind or self.job.attempt > 1):
@@ -93,10 +96,14 @@ class Driver:
             self._measure(event)
         with suppress(RedisError):
             self._record(state, events)
-            stepped = any(not isinstance(event, Claimed | Heard) for event in news)
-            if stepped and time.monotonic() > self._share_at and self.desk.agenda.is_crowding(self.job.task):
-                log.info("giving way to another repository")
-                self.cancel.set()  # between steps, so nothing is lost
+            if any(not isinstance(event, Claimed | Heard) for event in news):
+                self._stepped()
+
+    def _stepped(self) -> None:
+        self.desk.agenda.note_progress(self.job.task)
+        if time.monotonic() > self._share_at and self.desk.agenda.is_crowding(self.job.task):
+            log.info("giving way to another repository")
+            self.cancel.set()  # between steps, so nothing is lost
 
     def _record(self, state: State, events: Sequence[Event]) -> None:
         with self.desk.transaction() as within:
@@ -120,9 +127,9 @@ class Driver:
             metrics.count("dollars", usage.dollars, installation=installation)
             metrics.count("tokens", usage.input_tokens + usage.output_tokens, installation=installation)
 
-    def _complain(self, error: Exception) -> None:
+    def _complain(self, trouble: str) -> None:
         """The ledger cannot tell people what is wrong, so Redis must."""
-        if trouble := explain(error, self.job.attempt):
+        if trouble:
             card = self._shelf.index()[1].get(self.run)
             with self.desk.transaction() as within:
                 self._shelf.note_trouble(self.run, redact(trouble), within)

@@ -100,6 +100,20 @@ def test_a_dead_holders_run_is_free_at_once(agenda):
     assert take(agenda, "b", "runs").task.subject == "issue-1"
 
 
+def test_a_task_that_keeps_killing_its_worker_is_slowed_down_unless_it_makes_progress(agenda):
+    def deaths(task, progress):
+        agenda.ask(task)
+        for count in range(20):
+            if not take(agenda, "doomed", "runs"):
+                return count
+            if progress:
+                agenda.note_progress(task)
+            agenda.abandon("runs", "doomed")
+
+    assert deaths(Task(RUN, SHOP, "issue-1"), progress=False) == 9
+    assert deaths(Task(RUN, SHOP, "issue-2"), progress=True) is None
+
+
 def test_a_busy_repository_does_not_starve_a_quiet_one(agenda):
     for number in range(50):
         agenda.ask(Task(RUN, SHOP, f"issue-{number}"))

@@ -4,6 +4,8 @@ import signal
 
 import pytest
 
+from jobs.git.repo import Repo
+from jobs.ledger.ledger import RUNS
 from jobs.loop.route import MAX_CLAIMS
 from tests.chaos.cluster import Cluster, family, is_alive, send
 from tests.chaos.story import FILES, Story
@@ -106,6 +108,7 @@ def test_a_suspended_installation_goes_on_when_it_is_restored(cluster):
     gate.unlink()
     cluster.until(lambda: not cluster.busy())
     cluster.github.unsuspend(installation)
+    cluster.sweep()
     see_through(cluster, [story], settle=False)
     cluster.until(lambda: not differences([story], cluster.expected))
 
@@ -125,6 +128,17 @@ def test_a_ledger_that_may_not_be_pushed_is_reported_and_tried_again(cluster):
     cluster.until(lambda: "403" in story.said())
     cluster.until(lambda: not differences([story], cluster.expected))
     assert "403" not in story.said()
+
+
+def test_a_ledger_of_a_newer_format_is_refused_in_words_and_left_alone(cluster):
+    story = Story(cluster)
+    git = Repo(story.repo.store.path)
+    newer = git.commit(git.edit(git.empty_tree, {"events-0.jsonl": git.store(b'{"format": 99}\n')}), [], "Later")
+    git.git("update-ref", f"{RUNS}issue-1", newer)
+    story.begin()
+    cluster.until(lambda: "Upgrade Trueloop" in story.said())
+    assert git.refs(RUNS) == {f"{RUNS}issue-1": newer}
+    cluster.github.delete(story.repo)
 
 
 def test_logs_name_the_run_and_hold_no_secret(cluster):

@@ -3,6 +3,7 @@
 import json
 import socket
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -23,6 +24,24 @@ def test_with_no_public_url_a_label_still_becomes_a_pull_request():
         story = Story(app).begin()
         until(lambda: story.follow() and story.ending().verdict == "success")
         assert not app.is_healthy()
+
+
+def test_a_full_disk_is_reported_and_the_run_goes_on_once_there_is_room():
+    with Playground(ENGINE, sandbox=False, settings={"run_workers": 0}) as app:
+        small = app.root / "small"
+        small.mkdir()
+        on_a_small_disk = ["bwrap", "--dev-bind", "/", "/", "--size", "4000000", "--tmpfs", small, "--die-with-parent"]
+        fill_and_work = ["sh", "-c", 'cat /dev/zero > "$TRUELOOP_DATA_DIR/ballast"; exec "$@"', "sh", *TRUELOOP]
+        environment = app.environment(data_dir=small, redis_url=app.redis_url, run_workers=1, event_workers=0)
+        with subprocess.Popen([*on_a_small_disk, *fill_and_work, "worker"], env=environment) as machine:
+            try:
+                story = Story(app).begin()
+                app.until(lambda: "disk is full" in story.said())
+                Path(f"/proc/{family(machine.pid)[1]}/root{small}/ballast").unlink()
+                app.until(lambda: story.follow() and "disk is full" not in story.said())
+                assert story.state().outcome == "converged"
+            finally:
+                machine.kill()
 
 
 def test_a_port_in_use_ends_serve_with_the_cause():

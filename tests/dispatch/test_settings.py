@@ -33,8 +33,10 @@ def test_stored_credentials_are_private_and_the_environment_overrides_them(monke
     assert redact(settings.webhook_secret.get_secret_value()) == "[redacted]"
 
 
-def test_a_key_may_be_on_one_line_or_in_a_file(monkeypatch, tmp_path):
-    store_credentials(tmp_path, private_key="stored")
+def test_a_key_may_be_stored_on_one_line_or_in_a_file(monkeypatch, tmp_path):
+    store_credentials(tmp_path, private_key="stored", api_url="https://api.acme.test")
+    stored = BotSettings.load()
+    assert (stored.private_key.get_secret_value(), stored.api_url) == ("stored", "https://api.acme.test")
     monkeypatch.setenv("TRUELOOP_PRIVATE_KEY", r"first\nsecond")
     assert BotSettings.load().private_key.get_secret_value() == "first\nsecond"
     (tmp_path / "key.pem").write_bytes(b"\xef\xbb\xbfone\r\ntwo\r\n")
