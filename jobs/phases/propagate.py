@@ -31,7 +31,7 @@ class ChangedTest(Result):
 
 
 class Tests(Result):
-    interface: list[str] = Field([], description="Each new or changed public name, with its signature.")
+    interface: list[str] = Field([], description="New or changed public signatures, with no comment on stubs.")
     dispositions: list[Claim]
     changed_tests: list[ChangedTest] = Field([], description="Files in which you changed or removed an existing test.")
 
