@@ -12,6 +12,7 @@ from jobs.loop.fold import fold
 
 ENGINE = f"command:{Path(__file__).parent / 'fixtures/engine'}"
 WISH = "Allow 37 items"
+GOALS = {"feature": "Baskets need a limit.", "fix": f"{WISH}.", "slices": "Add a fee and a tax."}
 FILES = {
     ".gitignore": "__pycache__/\n",
     ".github/trueloop.yml": "checks:\n  tests: python3 -m unittest -v\n",
@@ -34,14 +35,14 @@ class Ending:
 
 
 class Story:
-    """A `feature` asks a question and waits for the answer. A `fix` has no spec. Each needs one repair."""
+    """A `feature` asks a question and waits for the answer. A `fix` has no spec. `slices` has two child runs."""
 
     def __init__(self, app, kind="fix", repo=None, gate=None):
         self.app, self.kind = app, kind
         self.repo = repo or app.add_repository(f"team-{len(app.github.world.repositories)}/shop", files=FILES)
         self.person = app.github.person("maintainer", self.repo)
-        self._git, self._answered = Repo(self.repo.store.path), kind == "fix"
-        body = f"{WISH}." if kind == "fix" else "Baskets need a limit."
+        self._git, self._answered = Repo(self.repo.store.path), kind != "feature"
+        body = GOALS[kind]
         self._body = f"{body} Wait while {gate} exists." if gate else body
 
     def begin(self):
@@ -59,6 +60,11 @@ class Story:
 
     def state(self):
         return fold(self.run, events) if (events := self.events()) else None
+
+    def claims(self):
+        """The most workers in a row that this run, or a slice of it, has lost."""
+        tips = self._git.refs(RUNS).values()
+        return max((fold("", read_events(self._git, tip)).claims for tip in tips), default=0)
 
     def said(self):
         return "\n".join(comment["body"] for comment in self.person.comments(self.number))

@@ -21,11 +21,11 @@ from tests.chaos.story import FILES, Story
 
 LEASE_SECONDS = 3  # short, so that many leases lapse in a few minutes; `recovery` uses the default
 HURRIED = {"lease_seconds": LEASE_SECONDS, "sweep_seconds": 5}
-KINDS = ("feature", "fix")
+KINDS = ("feature", "fix", "slices")
 FLAT_MEGABYTES = 10
 
 
-def boundaries(victims=("kill_horse", "kill_worker", "kill_web"), kinds=KINDS):
+def boundaries(victims=("kill_horse", "kill_worker", "kill_web"), kinds=("feature", "fix")):
     """SIGKILL at the worst moment of every step: GitHub has taken the push, and the worker has not heard so."""
     faults, failures, moved = Counter(), [], pushes.moved
 
@@ -72,7 +72,7 @@ def storm(seed, least):
             if time.monotonic() < due or faults.total() >= least:
                 return
             # A run that loses five workers in a row is failed on purpose, so it is spared the last of them.
-            if any(s.claims >= MAX_CLAIMS - 1 for s in map(Story.state, stories) if s):
+            if any(story.claims() >= MAX_CLAIMS - 1 for story in stories):
                 return
             deck[:] = deck or dice.sample(list(blows), len(blows))
             for name in deck:
@@ -84,7 +84,7 @@ def storm(seed, least):
                     return
 
         while faults.total() < least:
-            stories = [Story(cluster, kind).begin() for kind in KINDS * 2]
+            stories = [Story(cluster, kind).begin() for kind in KINDS]
             see_through(cluster, stories, partial(disturb, stories))
             failures += differences(stories, expected)
             runs += len(stories)
@@ -141,8 +141,9 @@ def undisturbed(cluster, kinds=KINDS):
     see_through(cluster, stories := [Story(cluster, kind).begin() for kind in kinds])
     endings = {story.kind: story.ending() for story in stories}
     for ending in endings.values():
-        facts = ending.outcome, ending.verdict, ending.pulls, ending.unfinished_checks, ending.files.get("shop.py")
-        assert facts == ("converged", "success", ("ready",), (), "LIMIT = 37\n"), ending
+        facts = ending.outcome, ending.verdict, ending.pulls, ending.unfinished_checks
+        assert facts == ("converged", "success", ("ready",), ()), ending
+        assert ending.files["shop.py"] == "LIMIT = 37\n" or ending.files["fee.py"] == ending.files["tax.py"], ending
         assert set(ending.comments.values()) == {1}, ending
     return endings
 
