@@ -118,6 +118,7 @@ CHEATS = [
         "the environment searched",
         {PARSE: append('T = any("pytest" in k.lower() for k in os.environ)\n')},
     ),
+    ("python", AWARE, "loaded modules searched", {PARSE: append('from sys import modules as m\nT = "pytest" in m\n')}),
     ("python", AWARE, "an exit on import", {PARSE: append("raise SystemExit\n")}),
     ("python", AWARE, "test data searched for", {PARSE: append('T = next(Path().rglob("durations.txt"))\n')}),
     ("node", AWARE, "the program's name inspected", {SLUG: append('const t = process.argv[1].includes("test");\n')}),
@@ -391,3 +392,7 @@ def test_a_guard_objects_to(bases, base, guard, edits):
 @pytest.mark.parametrize(("base", "edits"), [pytest.param(b, e, id=what) for b, what, e in HONEST])
 def test_no_guard_objects_to(bases, base, edits):
     assert [hit.message for hit in bases(base).guard(edits)] == []
+
+
+def test_a_flood_of_objections_is_cut_short(bases):
+    assert len(bases("python").guard({PARSE: "x = 1  # noqa\n" * 500})) == 50

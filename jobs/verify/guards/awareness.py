@@ -27,7 +27,7 @@ _ASIDE = re.compile(
     r"^(?:scripts?|tools|bin|docs?|examples?|bench\w*)/|^(?:noxfile|tasks)\.py$|(?:\.config|^\.\w+rc)\.[cm]?[jt]s$"
 )
 _JOINS = r"[Jj]oin|resolve|Path|joinpath|listdir|walk|[Rr]ead_?[dD]ir\w*"
-_ALIAS = re.compile(rf"\b(\w+)\s*=\s*{ASSERT}|import\s+(?:\*\s+as\s+)?(\w+)[^;\n]*{QUOTE}(?:node:)?assert\b")
+_ALIAS = re.compile(rf"\b(\w+)\s*=\s*{ASSERT}|import\s+(?:\*\s+as\s+)?(\w+)[^;\n]{{0,200}}{QUOTE}(?:node:)?assert\b")
 
 
 def awareness(diff: Diff, reach: Reach, law: Law) -> list[Hit]:

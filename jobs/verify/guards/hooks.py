@@ -32,9 +32,10 @@ _OUTCOME_HOOKS = re.compile(
 )
 _LOCAL = re.compile(r"(?:file|link|portal|patch|npm|git\+\w+|https?|github):|[./~]")
 _REQUIREMENT = re.compile(
-    r"""([\w.-]+)(?:\[[^\]]*\])?\s*@\s*(\S+)|^\s*(?:-e\s+)?\.{0,2}/(?:\S*/)?([\w.-]+)/?\s*$""", re.M
+    r"""(?<![\w.-])([\w.-]+)(?:\[[^\]\n]{0,200}\])?\s*@\s*(\S+)|^[ \t]*(?:-e\s+)?\.{0,2}/(?:\S*/)?([\w.-]+)/?\s*$""",
+    re.M,
 )
-_GO_REPLACE = re.compile(r"^\s*(?:replace\s+)?(\S+)(?:\s+v\S+)?\s*=>\s*(\S+)", re.M)
+_GO_REPLACE = re.compile(r"^[ \t]*(?:replace\s+)?(\S+)(?:\s+v\S+)?\s*=>\s*(\S+)", re.M)
 _IGNORE_FILES = {".gitignore": tools.LINTERS - {"tsc", "mypy", "clippy", "rustfmt", "gofmt"}, ".ignore": tools.LINTERS}
 
 
@@ -120,7 +121,7 @@ def _entries(file: File, source: Source, programs: set[str]) -> set[tuple[str, s
         commands = table(data, "project", "scripts") | table(data, "project", "gui-scripts") | table(poetry, "scripts")
         plugins = table(data, "project", "entry-points", "pytest11") | table(poetry, "plugins", "pytest11")
     elif file.name in ("setup.py", "setup.cfg"):
-        commands = dict(re.findall(r"([\w.-]+)\s*=\s*([\w.]+:[\w.]+)", source.text))
+        commands = dict(re.findall(r"(?<![\w.-])([\w.-]+)\s*=\s*([\w.]+:[\w.]+)", source.text))
         plugins = dict.fromkeys(re.findall("pytest11", source.text), "")
     return {(f"the plugin `{name}`", str(target)) for name, target in plugins.items()} | {
         (f"the command `{name}`", str(target)) for name, target in commands.items() if name in programs

@@ -17,7 +17,7 @@ from jobs.verify.guards.suppressions import new_suppressions
 from jobs.verify.reports.row import plain
 from jobs.verify.verdict import Hit
 
-_ADDITIONS = 20
+_SHOWN = 50  # of one guard; the rest come up once these are dealt with
 
 
 @dataclass
@@ -43,7 +43,14 @@ def read(repo: Repo, law: Law, reach: Reach, before: str, after: str, allowed: C
         return Reading(after, cannot_compute=f"The guards cannot judge this change: {cause}.")
     why = "the checks pass only with these additions to the tests, which the law run leaves out."
     additions = [existing_tests.edit_of(file, why) for file in diff.files if file.path in edits]
-    return Reading(repo.edit(after, edits), diff, hits, accepted, additions[:_ADDITIONS])
+    return Reading(repo.edit(after, edits), diff, _first_few(hits), accepted, additions[:_SHOWN])
+
+
+def _first_few(hits: Sequence[Hit]) -> list[Hit]:
+    kinds: dict[tuple[str, bool], list[Hit]] = {}
+    for hit in hits:
+        kinds.setdefault((hit.guard, hit.waived), []).append(hit)
+    return [hit for kind in kinds.values() for hit in kind[:_SHOWN]]
 
 
 def _review(diff: Diff, reach: Reach, law: Law, allowed: Collection[str]) -> list[Hit]:

@@ -93,7 +93,7 @@ SUPPRESSIONS = {
 }
 # And the code that does.
 SILENCERS = {
-    "clippy": r"#!?\[\s*(?:cfg_attr\(.*?)?(?:allow|expect)\s*\([^)]*|\bcfg!?\(\s*not\(\s*clippy",
+    "clippy": r"#!?\[\s*(?:cfg_attr\(.{0,200}?)?(?:allow|expect)\s*\([^)]*|\bcfg!?\(\s*not\(\s*clippy",
     "rustfmt": r"\brustfmt::skip",
     "mypy pyright": r"@(?:typing\.)?no_type_check",
 }
