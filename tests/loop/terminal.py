@@ -15,17 +15,18 @@ CONVERGED = ("converged", "agreed")
 
 
 class Terminal:
-    def __init__(self, folder, monkeypatch):
+    def __init__(self, folder, monkeypatch, files=PROJECT):
         self.repo, self.data = folder / "repo", folder / "data"
         self.script = Script(folder / "script")
-        self.repo.mkdir()
+        self.repo.mkdir(exist_ok=True)
         monkeypatch.chdir(self.repo)
         monkeypatch.setenv("TRUELOOP_DATA_DIR", str(self.data))
         monkeypatch.setenv("TRUELOOP_ENGINE", self.script.engine)
         self.git("init", "-q", "-b", "main")
         self.git("config", "user.name", "maintainer")
         self.git("config", "user.email", "maintainer@example.invalid")
-        self.commit(PROJECT)
+        if files:
+            self.commit(files)
         self.id = None
 
     def git(self, *arguments):
