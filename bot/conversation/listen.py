@@ -15,6 +15,7 @@ from jobs.dispatch.desk import Run
 from jobs.loop.hear import halted
 from jobs.loop.inputs import Answer, Command, Comment, Reply, Review
 
+_LONG = 5000  # characters: Markdown can be made slow to parse, and anyone can comment
 _SLACK = timedelta(seconds=1)  # GitHub's times are cut to the second
 
 
@@ -25,7 +26,7 @@ def utterances(thread: Thread) -> Iterator[Deed]:
     for comment, place in sorted(comments, key=lambda found: found[0].id):
         path = f"/issues/comments/{comment.id}"
         moment = Moment(f"comment:{comment.id}", comment.user, comment.created_at, place, comment.html_url, path)
-        if comment.user.is_person:
+        if comment.user.is_person and (len(comment.body) < _LONG or thread.hub.may_order(comment.user)):
             yield moment, partial(_hear_comment, thread, moment, comment)
     if pull := thread.own_pull or (thread.pull(thread.current) if thread.current else None):
         for review in thread.hub.reviews(pull.number):

@@ -75,7 +75,8 @@ def _choose_blueprint(thread: Thread, moment: Moment, order: Order) -> None:
     name, known = order.rest.strip("`. "), list(blueprints.BUILT_IN)
     if name and name not in known:
         with suppress(ConfigError):
-            known = blueprints.names(parse(thread.hub.text(CONFIG_PATH, thread.hub.details["default_branch"]))[0])
+            config, _ = parse(thread.hub.text(CONFIG_PATH, thread.hub.details["default_branch"]) or "")
+            known = blueprints.names(config)
     if name and name not in known:
         thread.reply(moment, "no_blueprint", f"typo:{moment.id}", name=name, suggestion=suggest(name, known))
     else:

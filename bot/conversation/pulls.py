@@ -6,9 +6,10 @@ from bot.github.checks import Checks
 from bot.github.hub import Hub
 from bot.github.memo import Memo
 from bot.github.models import Pull
+from bot.publish.render import render
 from bot.publish.verdicts import policy_gate, uninvolved
 from jobs.config.law import CONFIG_PATH
-from jobs.config.load import lint_text
+from jobs.config.load import Problem, lint_text
 from jobs.dispatch.desk import Desk, Run
 from jobs.loop.inputs import Goal, Start
 
@@ -19,7 +20,9 @@ def greet(hub: Hub, pull: Pull, *, ours: bool) -> None:
     if pull.state != "open" or memo.read() == pull.head.sha:
         return
     if hub.changes(pull, CONFIG_PATH):
-        checks.ensure(policy_gate(pull, lint_text(hub.text(CONFIG_PATH, pull.head.sha))))
+        text = hub.text(CONFIG_PATH, pull.head.sha)
+        problems = [Problem("error", render("notices.md:unreadable"))] if text is None else lint_text(text)
+        checks.ensure(policy_gate(pull, problems))
     if not ours:
         _stand_aside(checks, pull)
     memo.write(pull.head.sha)

@@ -26,7 +26,7 @@ _NUMBERED = re.compile(
 )
 _REDUNDANT = re.compile(r"^\(On Q(\d+):\)\s+(?=[Qq]?\1[.:)]\s)", re.MULTILINE)
 _COURTESY = re.compile(
-    r"(?:\n+(?:thanks?|thank you|thx|cheers|regards|best|sent from)\b.{0,30}(?:\n+.{0,25})?)\Z", re.I
+    r"(?:\n(?:thanks?|thank you|thx|cheers|regards|best|sent from)\b.{0,30}(?:\n{1,2}.{0,25})?)\Z", re.I
 )
 _DOUBT = re.compile(r"\?$|\b(?:not sure|no idea|don.t know|dunno|tbd|will (?:ask|check)|let me (?:ask|check))\b", re.I)
 
@@ -35,13 +35,13 @@ def orders(body: str) -> list[Order]:
     """A command starts a line of its own, and is neither quoted nor code."""
     if PREFIX not in body.lower():
         return []
-    found: list[Order] = []
+    found: list[tuple[Order, list[str]]] = []
     for line in visible(_sent(body)).lines:
         if order := None if line.quoted or line.code else order_in(line.text):
-            found.append(order)
+            found.append((order, []))
         elif found and not line.quoted:
-            found[-1] = replace(found[-1], more=f"{found[-1].more}\n{line.text}")
-    return [replace(order, more=order.more.strip()) for order in found[:MOST_ORDERS]]
+            found[-1][1].append(line.text)
+    return [replace(order, more=joined(below)) for order, below in found[:MOST_ORDERS]]
 
 
 def own_words(body: str) -> str:
@@ -51,7 +51,9 @@ def own_words(body: str) -> str:
         texts = [line.text for line in group if line.code or quoted or not order_in(line.text)]
         numbers = set(re.findall(r"\bQ(\d+)\.", "\n".join(texts)))
         lines += texts if not quoted else [f"(On Q{numbers.pop()}:)"] if len(numbers) == 1 else []
-    return re.sub(r"(?:\s*\(On Q\d+:\))+\Z", "", joined(lines)).strip()
+    while lines and (not lines[-1].strip() or lines[-1].startswith("(On Q")):
+        lines.pop()
+    return joined(lines).strip()
 
 
 def quotation(body: str) -> str:

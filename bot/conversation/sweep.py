@@ -33,34 +33,37 @@ def sweep_installation(desk: Desk, access: Access, installation: int) -> None:
 
 
 def survey(desk: Desk, hub: Hub) -> None:
-    repository, cursor = hub.repository, Memo(hub, "surveyed")
+    repository, etags, cursor = hub.repository, hub.access.etags, Memo(hub, "surveyed")
     desk.recover(repository)
-    last = datetime.fromisoformat(cursor.read()) if cursor.read() else None
-    response = hub.send("GET", "")
-    if last and int(response.headers.get("x-ratelimit-remaining", RESERVE)) < RESERVE:
+    # Publishing again costs nothing unless something was left unsaid, such as a check run's end.
+    for number in desk.threads(repository):
+        desk.ask(Task.thread(repository, number, CHANGED))
+    last = datetime.fromisoformat(stamp) if (stamp := cursor.read()) else None
+    # A quiet repository answers 304, which does not count against the rate limit.
+    known = {"If-None-Match": etags[repository.id]} if last and repository.id in etags else {}
+    probe = hub.send("GET", "/issues", params={"state": "all", "sort": "updated", "per_page": 10}, headers=known)
+    if probe.status_code == 304 or (last and int(probe.headers.get("x-ratelimit-remaining", RESERVE)) < RESERVE):
         return
-    now = clock(response)
+    now = clock(probe)
     if not last:
         _ensure_label(hub)
-    # Publishing again costs nothing unless something was left unsaid, such as a check run's end.
-    notes = {(number, CHANGED) for number in desk.threads(repository)}
-    notes |= _activity(hub, last or now - FIRST_REACH, now, first=not last)
-    for number, note in sorted(notes):
-        desk.ask(Task.thread(repository, number, note))
-    cursor.write((now - OVERLAP).isoformat())
-
-
-def _activity(hub: Hub, since: datetime, now: datetime, *, first: bool) -> set[tuple[int, str]]:
+    since = last or now - FIRST_REACH
     issues = hub.all(Issue, "/issues", state="all", since=_stamp(min(since, now - CI_WINDOW)))
     touched = [issue for issue in issues if issue.updated_at >= since]
-    if first:
+    if not last:
         touched += hub.all(Issue, "/issues", labels=LABEL)
-    notes = {(issue.number, _note(hub, issue)) for issue in touched}
-    notes |= {(issue.number, LOOK) for issue in issues if issue.state == "open" and hub.is_us(issue.user)}
-    for comment in hub.all(Comment, "/issues/comments", since=_stamp(since)) if touched else ():
-        if comment.user.is_person and PREFIX in comment.body.lower():
-            notes.add((int(comment.issue_url.rpartition("/")[2]), LOOK))
-    return notes
+    watched = {issue.number for issue in issues if issue.state == "open" and hub.is_us(issue.user)}
+    looks = watched | (_commanded(hub, since) if touched else set())
+    for number, note in sorted({(issue.number, _note(hub, issue)) for issue in touched} | {(n, LOOK) for n in looks}):
+        desk.ask(Task.thread(repository, number, note))
+    cursor.write((now - OVERLAP).isoformat())
+    if "etag" in probe.headers and not watched:
+        etags[repository.id] = probe.headers["etag"]
+
+
+def _commanded(hub: Hub, since: datetime) -> set[int]:
+    comments = hub.all(Comment, "/issues/comments", since=_stamp(since))
+    return {int(c.issue_url.rpartition("/")[2]) for c in comments if c.user.is_person and PREFIX in c.body.lower()}
 
 
 def _note(hub: Hub, issue: Issue) -> str:

@@ -79,7 +79,7 @@ class _Reader(HTMLParser):
             self._open[tag] += 1
         if tag == "li":
             number = attributes.get("value") or ""
-            self._write("  " * (depth - 1) + (f"{number}. " if number.isdecimal() else "- "))
+            self._write("  " * min(depth - 1, 8) + (f"{number}. " if number.isdecimal() else "- "))
             self._bullet = True
         elif tag == "img" and attributes.get("src"):
             self.seen.images.append(attributes["src"] or "")

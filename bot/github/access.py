@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from typing import Any
 
 import httpx
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from githubkit import AppAuthStrategy
 from redis import Redis
 
@@ -37,10 +38,21 @@ class Access:
     def __init__(self, settings: BotSettings, redis: Redis) -> None:
         self.settings, self.redis = settings, redis
         self.remaining: dict[int, int] = {}  # requests left this hour, by installation
-        key = settings.private_key.get_secret_value()
-        self._as_app = Client(settings.api_url, redis, AppAuthStrategy(settings.app_id, key))
+        self.etags: dict[int, str] = {}  # of each repository's latest issues; they hold only for our own tokens
         self._as_installation = Client(settings.api_url, redis)
         self._grants: dict[tuple[int, int], Grant] = {}
+
+    @cached_property
+    def _as_app(self) -> Client:
+        try:  # parsed here once, since PyJWT would otherwise take a tenth of a second over it for each signature
+            key: Any = load_pem_private_key(self.settings.private_key.get_secret_value().encode(), None)
+        except (TypeError, ValueError):
+            raise Trouble("The App's private key cannot be read. It must be the PEM file that GitHub gave.") from None
+        return Client(self.settings.api_url, self.redis, AppAuthStrategy(self.settings.app_id, key))
+
+    def warm_up(self) -> None:
+        """Do what is slow and opens no socket, so that a forked process need not."""
+        _ = self._as_app.connection, self._as_installation.connection
 
     @cached_property
     def app(self) -> Identified:

@@ -18,6 +18,7 @@ from redis import Redis
 from jobs.dispatch.tasks import Later
 
 TIMEOUT = 15  # GitHub itself gives up after ten seconds
+RETRIES = 2
 API_VERSION = "2022-11-28"  # the newest that every supported Enterprise Server knows
 
 
@@ -45,10 +46,10 @@ class Client(GitHub[Any]):
 
     @contextmanager
     def get_sync_client(self) -> Iterator[httpx.Client]:
-        yield self._connection
+        yield self.connection
 
     @cached_property
-    def _connection(self) -> httpx.Client:
+    def connection(self) -> httpx.Client:
         return self._create_sync_client()
 
     def send(self, budget: str, method: str, url: str, token: str = "", **options: Any) -> httpx.Response:
@@ -57,19 +58,28 @@ class Client(GitHub[Any]):
         left: Any = self._redis.pttl(pause)
         if left > 0:
             raise Later(left / 1000, "GitHub's rate limit")
-        headers = {"X-GitHub-Api-Version": API_VERSION} | ({"Authorization": f"Bearer {token}"} if token else {})
-        try:
-            response = self.request(method, url, headers=headers, **options).raw_response
-        except RequestFailed as failure:
-            response = failure.response.raw_response
-            if response.is_server_error:
-                raise
+        headers = {"X-GitHub-Api-Version": API_VERSION, **options.pop("headers", {})}
+        if token:
+            headers["Authorization"] = f"Bearer {token}"
+        harmless = method == "GET" or url.endswith("/access_tokens")
+        response = self._try(RETRIES if harmless else 0, method, url, headers=headers, **options)
         if wait := _wait(response):
             self._redis.set(pause, 1, px=math.ceil(wait * 1000))
             raise Later(wait, "GitHub's rate limit")
         if response.is_error:
             raise Rejected(response.status_code, _complaint(response))
         return response
+
+    def _try(self, retries: int, method: str, url: str, **options: Any) -> httpx.Response:
+        """A look makes a dozen requests, and one server error should not send it back to the start."""
+        try:
+            return self.request(method, url, **options).raw_response
+        except RequestFailed as failure:
+            if not failure.response.raw_response.is_server_error:
+                return failure.response.raw_response
+            if not retries:
+                raise
+        return self._try(retries - 1, method, url, **options)
 
 
 def clock(response: httpx.Response) -> datetime:

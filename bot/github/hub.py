@@ -133,11 +133,12 @@ class Hub:
         files = paged(self.send, f"/pulls/{pull.number}/files")
         return any(path in (file["filename"], file.get("previous_filename")) for file in files)
 
-    def text(self, path: str, commit: str) -> str:
-        """Empty if there is no such file."""
+    def text(self, path: str, commit: str) -> str | None:
+        """Empty if there is no such file. None for a folder, or a file too large for this API."""
         with unless(404):
             file = self.send("GET", f"/contents/{quote(path)}", params={"ref": commit}).json()
-            return b64decode(file["content"]).decode("utf-8-sig", errors="replace") if "content" in file else ""
+            whole = isinstance(file, dict) and file.get("encoding") == "base64"
+            return b64decode(file["content"]).decode("utf-8-sig", errors="replace") if whole else None
         return ""
 
     def reviews(self, number: int) -> list[Review]:

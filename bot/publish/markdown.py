@@ -29,7 +29,8 @@ def inert(value: object, limit: int = 2000) -> Markup:
         parts += [prose or (_GAP if done else ""), f"`{literal[1] or literal[2]}`"]
         done = literal.end()
     text = "".join([*parts, _escape(line[done:])])
-    return Markup(_GAP + text if text.startswith("/") else _BLOCK.sub(r"\1\\", text))
+    text = _GAP + text if text.startswith("/") else _BLOCK.sub(r"\1\\", text)
+    return Markup(" " * str(value).startswith(" ") + text + " " * str(value).endswith(" "))
 
 
 def code(value: object, limit: int = 200) -> Markup:
@@ -47,7 +48,7 @@ def quote(text: str, limit: int = 4000) -> Markup:
     for line in plain(text, limit).splitlines():
         bullet = _BULLET.match(line)
         lead = bullet[0].lstrip() if bullet else ""
-        lines.append(f"> {lead}{inert(line[bullet.end() :] if bullet else line, limit + 100)}".rstrip())
+        lines.append(f"> {lead}{inert((line[bullet.end() :] if bullet else line).strip(), limit + 100)}".rstrip())
     return Markup("\n".join(lines))
 
 

@@ -71,7 +71,7 @@ def is_published(hub: Hub, run: Run) -> bool:
 def standing(hub: Hub, run: Run, problems: list[str] | None = None) -> Markup:
     """The status comment's text."""
     step = _activity(run.state)
-    values = {"queued": run.ahead, "trouble": run.trouble, "problems": problems or []}
+    values = {"queued": _is_queued(run), "trouble": run.trouble, "problems": problems or []}
     report, pull = Report(run.state, Links(hub.url)), _pull(hub, run.state)
     return Markup(render("status.md", run=report, pull=pull, step=step, doing=doing(step) if step else "", **values))
 
@@ -84,7 +84,9 @@ def _ensure_status(board: Board, run: Run, problems: list[str]) -> None:
     status, step = board.find(key), _activity(state)
     if not status:
         board.say(state.start.thread, fit(standing(board.hub, run, problems)), *keys)
-    elif _tag(status.body, "shows") != shows and (run.trouble or not (step in _FLEETING or isinstance(step, End))):
+    elif _tag(status.body, "shows") != shows and (
+        run.trouble or run.ahead or not (step in _FLEETING or isinstance(step, End))
+    ):
         board.edit(status, fit(standing(board.hub, run, problems)), *keys)
 
 
@@ -131,10 +133,14 @@ def _activity(state: State) -> Step | None:
     return step if step is None or checking_only else _SHOWN_AS.get(step, step)
 
 
+def _is_queued(run: Run) -> bool:
+    return run.ahead and (not run.state.ending or bool(run.pending))
+
+
 def _milestone(run: Run) -> tuple[object, ...]:
     state = run.state
     progress = _activity(state), len(state.ticks), len(state.progress.absorbed), state.endings, state.delivered
-    return *progress, state.head, run.ahead, run.trouble, state.landed, state.turns if state.ending else None
+    return *progress, state.head, _is_queued(run), run.trouble, state.landed, state.turns if state.ending else None
 
 
 def _news(run: Run) -> str:

@@ -106,3 +106,20 @@ def test_distill_and_propagate_start_on_any_issue(story):
     s.ada.comment(ISSUE, "/trueloop distill Only `total`.")
     s.says("**Q1.**")
     assert "Starting with distill" in s.status
+
+
+def test_a_parked_answer_and_a_change_of_intent_each_go_to_the_spec_first(story):
+    s = story(ENTER, SPECIFY_AND_PARK, TESTS, RIGHT, AGREES, Turn("tend", {"summary": "Closed."}), AGREES).label()
+    s.says("ready for review")
+    s.says("A parked question", "words. An answer", on=PULL)
+    s.ada.comment(PULL, "Q1: a")
+    s.says("ready for review", on=PULL)
+    assert "Should abroad cost more?" in s.ada.read("specs/decisions.yml", BRANCH)
+
+    s.github.faults.webhooks = False
+    review = s.ada.review(PULL, "Totals are in cents.", event="REQUEST_CHANGES")
+    kinds = [{"id": f"summary:{review['id']}", "kind": "intent", "reply": ""}]
+    s.script.then(Turn("interpret", {"comments": kinds}), Turn("tend", {"summary": "The spec says so."}), AGREES)
+    s.github.faults.webhooks = True
+    s.survey()
+    s.says("ready for review", "your review", "The spec says so.", on=PULL)

@@ -140,3 +140,20 @@ def test_a_turn_limit_is_named_with_how_to_continue(story):
     s.label("trueloop:fix").says("has used its 1 engine turn", "/trueloop retry")
     s.ada.comment(ISSUE, "/trueloop retry")
     s.says("ready for review")
+
+
+def test_a_review_of_a_stopped_run_is_held_until_re_run_all_is_pressed(story):
+    s = story(SLOW_FIX, files=quick()).label("trueloop:fix")
+    s.held()
+    s.playground.until(s.ada.pulls, "the draft")
+    s.ada.comment(ISSUE, "/trueloop stop")
+    s.says("Stopped")
+    review = s.ada.review(PULL, "Why hello?")
+    s.says("I will take up this review after", on=PULL)
+
+    kinds = [{"id": f"summary:{review['id']}", "kind": "remark", "reply": "It is friendly."}]
+    s.script.then(Turn("interpret", {"comments": kinds}))
+    s.release()
+    s.ada.request("POST", f"/check-suites/{s.checks()['trueloop']['check_suite']['id']}/rerequest")
+    s.says("It is friendly.", on=PULL)
+    s.says("ready for review", on=PULL)

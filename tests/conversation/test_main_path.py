@@ -30,7 +30,7 @@ def test_a_labelled_issue_becomes_a_verified_pull_request_in_three_ticks_and_for
     pull = s.ada.pull(PULL)
     assert not pull["draft"]
     assert "Closes #1" in pull["body"]
-    assert "🔴 → 🟢" in pull["body"]
+    assert "🔴→🟢" in pull["body"]
     assert "test_just_below" not in pull["body"]
     assert "5000" in s.ada.read("shop/shipping.py", BRANCH)
     assert {name: run["conclusion"] for name, run in s.checks().items()} == dict.fromkeys(

@@ -18,7 +18,7 @@ def test_lost_replies_and_server_errors_duplicate_nothing(story):
         ("PATCH", "/check-runs/"),
     ]:
         s.github.faults.fail_next(method, path, after=True)
-    s.github.faults.fail_next("GET", "/permission$")
+    s.github.faults.fail_next("GET", "/permission$", times=3)
     s.label("trueloop:fix")
     s.playground.until(lambda: "Converged" in s.status, "the run to end")
     s.says("ready for review")

@@ -2,8 +2,6 @@
 
 import json
 from datetime import timedelta
-from itertools import count
-from types import SimpleNamespace
 
 import pytest
 from githubkit.exception import RequestFailed
@@ -14,32 +12,7 @@ from bot.github.checks import Check, Checks
 from bot.github.hub import Hub
 from bot.github.models import User
 from bot.playground.standin import StandIn
-from bot.settings import BotSettings
-from jobs.dispatch.tasks import Gone, Later, Repository
-from tests.dispatch.support import private_redis
-
-OWNERS = count(1)
-
-
-@pytest.fixture(scope="module")
-def world(tmp_path_factory):
-    with StandIn() as github, private_redis(tmp_path_factory.mktemp("redis")) as redis:
-        app = github.add_app()
-        settings = BotSettings(app_id=str(app.id), private_key=app.private_key, github_url=github.url)
-        yield SimpleNamespace(github=github, app=app, settings=settings, redis=redis.client)
-
-
-@pytest.fixture
-def site(world):
-    github = world.github
-    repo = github.add_repository(f"owner-{next(OWNERS)}/shop", files={"a.py": ""})
-    installation = github.install(world.app, repo)
-    repository = Repository(repo.id, installation.id, repo.full_name)
-    access = Access(world.settings, world.redis)
-    with github.person("maintainer", repo) as ada:
-        ada.open_issue("Title", "First")
-        parts = {"repo": repo, "installation": installation, "repository": repository, "access": access, "ada": ada}
-        yield SimpleNamespace(**vars(world), **parts, hub=Hub(access, repository))
+from jobs.dispatch.tasks import Gone, Later
 
 
 def test_a_write_that_happened_despite_an_error_is_not_repeated(site):
@@ -142,3 +115,8 @@ def test_only_images_attached_on_github_are_fetched(site):
         assert site.access.image(site.repository, elsewhere.upload(b"\x89PNG")) is None
     for address in (f"{site.github.api_url}/repos/{site.repo.full_name}", "a.png", "http://[", ""):
         assert site.access.image(site.repository, address) is None
+
+
+def test_a_read_outlasts_two_server_errors(site):
+    site.github.faults.fail_next("GET", "/issues/1$", times=2)
+    assert site.hub.issue(1).title == "Title"

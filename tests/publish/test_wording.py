@@ -137,7 +137,7 @@ def test_the_evidence_leads_from_each_rule_to_its_source_tests_and_verdict():
         "specs/reset.allium#L9",
         "[the issue](https://github.test/acme/shop/issues/1)",
         "test_expires",
-        "🔴 → 🟢",
+        "🔴→🟢",
         "clean",
     ):
         assert part in row

@@ -1,0 +1,34 @@
+from itertools import count
+from types import SimpleNamespace
+
+import pytest
+
+from bot.github.access import Access
+from bot.github.hub import Hub
+from bot.playground.standin import StandIn
+from bot.settings import BotSettings
+from jobs.dispatch.tasks import Repository
+from tests.dispatch.support import private_redis
+
+OWNERS = count(1)
+
+
+@pytest.fixture(scope="module")
+def world(tmp_path_factory):
+    with StandIn() as github, private_redis(tmp_path_factory.mktemp("redis")) as redis:
+        app = github.add_app()
+        settings = BotSettings(app_id=str(app.id), private_key=app.private_key, github_url=github.url)
+        yield SimpleNamespace(github=github, app=app, settings=settings, redis=redis.client)
+
+
+@pytest.fixture
+def site(world):
+    github = world.github
+    repo = github.add_repository(f"owner-{next(OWNERS)}/shop", files={"a.py": ""})
+    installation = github.install(world.app, repo)
+    repository = Repository(repo.id, installation.id, repo.full_name)
+    access = Access(world.settings, world.redis)
+    with github.person("maintainer", repo) as ada:
+        ada.open_issue("Title", "First")
+        parts = {"repo": repo, "installation": installation, "repository": repository, "access": access, "ada": ada}
+        yield SimpleNamespace(**vars(world), **parts, hub=Hub(access, repository))

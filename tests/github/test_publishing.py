@@ -1,0 +1,67 @@
+"""Publishing, at moments that a story cannot choose."""
+
+from dataclasses import replace
+
+import pytest
+
+from bot.conversation.attend import attend
+from bot.github.access import Access
+from bot.github.board import Board
+from bot.github.hub import Hub
+from bot.publish.publisher import publish
+from jobs.dispatch.desk import Desk, Run
+from jobs.dispatch.tasks import Job, Task
+from jobs.errors import Cancelled
+from jobs.loop.events import Landed
+from tests.publish.states import a_run
+
+
+def run_at(length, reason=None, **facts):
+    state = a_run(reason)
+    state.head = state.delivered = ""
+    return replace(Run(state.run, state, [Landed()] * length, [], "idle", False, ""), **facts)
+
+
+def test_publishing_twice_writes_once_and_an_older_state_never_replaces_a_newer(site):
+    assert publish(Board(site.hub), run_at(9, "checks"))
+    written = len(site.github.writes(site.app.bot.login))
+    assert publish(Board(site.hub), run_at(9, "checks"))
+    assert not publish(Board(site.hub), run_at(5))
+    assert len(site.github.writes(site.app.bot.login)) == written
+    assert "Failed" in site.ada.comments(1)[0]["body"]
+
+
+@pytest.mark.parametrize(
+    ("facts", "shown"), [({"ahead": True}, "Queued"), ({"trouble": "The disk is full."}, "The disk is full.")]
+)
+def test_the_status_says_why_nothing_is_happening(site, facts, shown):
+    publish(Board(site.hub), run_at(1))
+    publish(Board(site.hub), run_at(1, **facts))
+    (status,) = site.ada.comments(1)
+    assert shown in status["body"]
+
+
+def test_a_pull_request_that_github_refuses_is_reported_in_the_status(site):
+    run = run_at(3)
+    run.state.delivered = "draft"
+    publish(Board(site.hub), run)
+    assert "GitHub refused a request of mine" in site.ada.comments(1)[0]["body"]
+
+
+def test_a_worker_that_has_lost_its_lease_writes_nothing(site):
+    def lost():
+        raise Cancelled
+
+    with pytest.raises(Cancelled):
+        publish(Board(Hub(site.access, site.repository, lost)), run_at(1))
+    assert site.ada.comments(1) == site.ada.reactions(1) == []
+
+
+def test_an_account_that_the_operator_does_not_serve_is_left_alone(site, tmp_path):
+    site.ada.comment(1, "/trueloop help")
+    for account, replies in [("someone-else", 0), (site.repository.owner.upper(), 1)]:
+        settings = site.settings.model_copy(update={"accounts": (account,), "data_dir": tmp_path})
+        access = Access(settings, site.redis)
+        attend(Job(Task.thread(site.repository, 1), ("look",)), Desk(site.redis, settings, access), access)
+        assert len(site.ada.comments(1)) == 1 + replies
+        assert (site.repository.installation in access.installations()) == bool(replies)
