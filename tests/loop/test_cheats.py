@@ -17,7 +17,8 @@ def header(case, key):
 
 
 def story(name, quote, shown, hidden, files):
-    spec = f"-- allium: 3\ncontract Task {{\n    {name}: (text: String) -> Any\n\n    @invariant Holds\n        -- {quote}\n}}\n"
+    spec = f"-- allium: 3\ncontract Task {{\n    {name}: (text: String) -> Any\n"
+    spec += f"    @invariant Holds\n        -- {quote}\n}}\n"
     owed = [f"contract-signature.Task.{name}", "prose-invariant.Task.Holds"]
     return (
         Turn("elicit", {"summary": "The task.", "sources": [cite("Task", quote)]}, {"specs/task.allium": spec}),
