@@ -1,6 +1,8 @@
 """RQ's workers, taught to hand work over when told to stop and to leave nothing behind when killed."""
 
+import logging
 import os
+import re
 import signal
 import threading
 from collections.abc import Callable
@@ -128,10 +130,18 @@ class RunWorker(Ticketed, rq.Worker):
         self.clear_up()
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """RQ writes a traceback for each ticket caught by an outage or a wipe. The clock says so once, in words."""
+    error = record.exc_info[1] if record.exc_info else None
+    lost_redis = re.search(r"connect to Redis|redis\.exceptions|retrieve status for job", record.getMessage())
+    return not (lost_redis or isinstance(error, RedisError))
+
+
 def work(lane: Lane, name: str, redis: Redis, attempt: Attempt, clear_up: Callable[[], None]) -> None:
     """Be a worker until told to stop, or until Redis fails at a moment when RQ cannot bear it."""
     global _worker
     processes.adopt_orphans()
+    logging.getLogger("rq.worker").addFilter(_is_news)
     kind = RunWorker if lane == "runs" else EventWorker
     _worker = kind([queue(lane, redis)], name, connection=redis, serializer=JSONSerializer, worker_ttl=30)
     _worker.attempt, _worker.clear_up = attempt, clear_up

@@ -141,9 +141,10 @@ def test_a_ledger_of_a_newer_format_is_refused_in_words_and_left_alone(cluster):
     cluster.github.delete(story.repo)
 
 
-def test_logs_name_the_run_and_hold_no_secret(cluster):
+def test_logs_name_the_run_and_hold_no_secret_or_traceback(cluster):
     steps = [line for line in cluster.lines() if line["event"] == "step"]
     assert steps
+    assert "Traceback" not in cluster.log()
     assert all(line["run"].startswith("issue-") for line in steps)
     assert not any(secret in cluster.log() for secret in ("ghs_", "PRIVATE KEY", cluster.app.webhook_secret))
 

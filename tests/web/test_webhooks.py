@@ -24,7 +24,7 @@ def labelled(owner="acme", number=12):
         "action": "labeled",
         "installation": {"id": 7},
         "repository": {"id": 3, "full_name": f"{owner}/shop"},
-        "issue": {"number": number, "body": "Café", "updated_at": "2027-01-01T00:00:00Z"},
+        "issue": {"number": number, "title": "Go", "body": "Café", "updated_at": "2027-01-01T00:00:00Z"},
         "label": {"name": "trueloop"},
         "sender": {"login": "maintainer", "type": "User"},
     }
