@@ -13,13 +13,13 @@ from jobs.ledger.decisions import Decision
 from jobs.loop.records import Citation, Construct, Outline
 from jobs.loop.sources import Witness, chosen_numbers, testimony
 from jobs.phases.shift import Shift
-from jobs.phases.turns import Result
+from jobs.phases.turns import Name, Result
 
 _NO_SOURCE_FOR = "has no source for"
 
 
 class Source(Result):
-    name: str = Field(description="The construct, such as `Renew` or `config.loan_period`.")
+    name: Name = Field(description="The construct, such as `Renew` or `config.loan_period`.")
     kind: Literal["goal", "answer", "request", "precedent", "file", "assumption"]
     ref: str = Field("", description="The question's number, the request's or decision's id, or the file's path.")
     quote: str = Field("", description="A short, exact, unbroken quotation.")

@@ -10,7 +10,7 @@ from jobs.loop.dispositions import audit_claims, audit_results, unclaimed_failur
 from jobs.loop.events import Event, Propagated
 from jobs.loop.records import Disposition, Obligation, Question, TestChange, Trees
 from jobs.phases.shift import Shift
-from jobs.phases.turns import Result, SentBack, play, require
+from jobs.phases.turns import Name, Result, SentBack, play, require
 from jobs.verify.cases import TestRef
 from jobs.verify.trial import Observation
 from jobs.verify.verdict import CheckResult
@@ -26,7 +26,7 @@ class Claim(Result):
 
 class ChangedTest(Result):
     file: str
-    because: str = Field(description="The construct whose change requires it.")
+    because: Name = Field(description="The construct whose change requires it.")
     how: str = Field(description="One sentence for a reviewer.")
 
 

@@ -16,7 +16,7 @@ from jobs.loop.questions import blocks
 from jobs.loop.records import Citation, Outline, Question
 from jobs.phases.citations import Source, trace
 from jobs.phases.shift import Shift, is_allium
-from jobs.phases.turns import Result, play, require
+from jobs.phases.turns import Name, Result, play, require
 
 MAX_QUESTIONS = 4
 MAX_PRECEDENTS = 60
@@ -26,7 +26,7 @@ class Ask(Result):
     text: str = Field(description="The question, in plain words that need no knowledge of the spec.")
     options: list[str] = Field(min_length=2, max_length=6)
     recommendation: str
-    depends: list[str] = Field(description="The constructs whose text hangs on the answer. Empty parks the question.")
+    depends: list[Name] = Field(description="The constructs whose text hangs on the answer. Empty parks the question.")
 
 
 class Draft(Result):
@@ -36,7 +36,7 @@ class Draft(Result):
     sources: list[Source] = []
     questions: list[Ask] = []
     for_implementer: str = Field("", description="Only for a change to the code that no change of the spec implies.")
-    retest: list[str] = Field([], description="Constructs whose tests a person has found wrong.")
+    retest: list[Name] = Field([], description="Constructs whose tests a person has found wrong.")
     overrules: list[str] = Field([], description="Ids of precedents that the goal or an answer overrules.")
 
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Annotated, Generic, TypeVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict
 
 from jobs.engines.choose import choose
 from jobs.engines.protocol import Allowance, Engine, EngineError, Image, Turn, Usage
@@ -27,6 +28,9 @@ class Result(BaseModel):
 
     model_config = ConfigDict(defer_build=True)
 
+
+# A construct's name. Models often give a part, such as `Contract.Invariant`, which stands for the whole.
+Name = Annotated[str, AfterValidator(lambda name: re.sub(r"^([A-Z]\w*)\..*", r"\1", name.strip(" `")))]
 
 R = TypeVar("R", bound=Result)
 

@@ -9,7 +9,7 @@ from pydantic import Field
 from jobs.loop.events import Event, Weeded
 from jobs.loop.records import Finding, Question
 from jobs.phases.shift import Shift
-from jobs.phases.turns import Result, play, require
+from jobs.phases.turns import Name, Result, play, require
 
 _OPTIONS = {
     "unspecified": ("Remove it from the code", "Keep it, and add it to the spec", "Keep it, and leave it unspecified"),
@@ -25,7 +25,7 @@ _HEADLINES = {
 
 class Divergence(Result):
     kind: Literal["code-bug", "spec-bug", "unspecified", "unsupported", "aspirational", "intentional-gap"]
-    name: str = Field("", description="The construct, such as `Renew` or `config.loan_period`.")
+    name: Name = Field("", description="The construct, such as `Renew` or `config.loan_period`.")
     path: str
     line: int
     summary: str = Field(description="One or two sentences that a maintainer understands without the spec at hand.")
@@ -59,12 +59,12 @@ def weed(shift: Shift) -> list[Event]:
     findings = [
         Finding(
             kind=each.kind,
-            owner=_owner(each),
+            owner=each.name,
             path=each.path,
             line=each.line,
             summary=each.summary[:2000],
             reproduction=each.reproduction[:4000],
-            ours=whole or _owner(each) in in_scope or not each.name or _near_a_change(shift, each),
+            ours=whole or each.name in in_scope or not each.name or _near_a_change(shift, each),
         )
         for each in divergences
     ]
@@ -73,15 +73,10 @@ def weed(shift: Shift) -> list[Event]:
     return [Weeded(findings=tuple(findings), questions=tuple(questions))]
 
 
-def _owner(divergence: Divergence) -> str:
-    """`Contract.Invariant` and `Entity.field` belong to the construct before the dot."""
-    return divergence.name if divergence.name.startswith("config.") else divergence.name.partition(".")[0]
-
-
 def _unfounded(shift: Shift, divergence: Divergence) -> Iterator[str]:
     state = shift.state
     known = {*shift.spec(state.trees.work).constructs, *(c.key for c in state.progress.outline.constructs)}
-    if _owner(divergence) not in known and (divergence.name or divergence.kind in ("code-bug", "unsupported")):
+    if divergence.name not in known and (divergence.name or divergence.kind in ("code-bug", "unsupported")):
         yield f"`{divergence.name}` is not a construct of the spec."
     content = shift.repo.read(state.trees.work, divergence.path)
     if content is None:

@@ -130,7 +130,7 @@ def test_a_changed_rule_has_its_old_test_changed_and_the_report_lists_it(termina
     dearer = {path: text.replace(" 499)", " 599)") for path, text in TESTS.files.items() if path.startswith("tests/")}
     result = {
         "dispositions": [TESTS.result["dispositions"][0], claim([FREE], "covered", [f"{VISIBLE}::test_large_order"])],
-        "changed_tests": [{"file": VISIBLE, "because": "Shipping", "how": "The fee is 599."}],
+        "changed_tests": [{"file": VISIBLE, "because": "Shipping.FlatFee", "how": "The fee is 599."}],
     }
     code = RIGHT.but({path: text.replace("499", "599") for path, text in RIGHT.files.items()})
 
