@@ -99,7 +99,7 @@ def _disposition(claim: Claim, owed: Mapping[str, Obligation]) -> Disposition:
         kind=claim.kind,
         tests=tuple(claim.tests),
         held_out=tuple(claim.held_out),
-        reason=claim.reason[:500],
+        reason=claim.reason[:1000],
     )
 
 
