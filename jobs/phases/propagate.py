@@ -112,7 +112,7 @@ def _trespasses(
         reasons |= {construct.key for construct in state.progress.outline.constructs}
     for change in changed:
         if change.because not in reasons:
-            yield f"{change.file}: `{change.because}` is not one of the constructs whose tests are due."
+            yield f"{change.file}: `{change.because}` is not one of {', '.join(sorted(reasons))}."
     explained = {*hidden, *(change.file for change in changed)}
     existing = shift.repo.files(state.trees.baseline)
     for hit in shift.verifier.guard(before, after):
