@@ -1,17 +1,12 @@
-#!/usr/bin/env python3
-"""Time check, plan and analyse together, in process, on generated specs. Exits 1 if a target is missed.
-
-usage: scripts/bench-allium      (with the project's environment active)
-"""
+"""The spec language, on generated specs."""
 
 import gc
-import sys
 import time
-from statistics import median
 
 from jobs.allium import load
+from tests.bench.measure import TRUELOOP, Figure, expect, timed
 
-TARGETS = {100: 0.020, 1_000: None, 10_000: 1.0, 40_000: None}  # lines: seconds
+TARGETS = {100: 20, 1_000: None, 10_000: 1000, 40_000: None}  # lines: milliseconds
 
 # Fifty lines with no comments, far denser than real specs. Each copy refers to the one before.
 PART = """
@@ -77,20 +72,19 @@ def seconds(text: str) -> float:
     spec = load({"bench.allium": text})
     is_sound = not spec.errors and spec.obligations and spec.findings
     taken = time.process_time() - start
-    assert is_sound, spec.errors[:3]
+    expect(is_sound, spec.errors[:3])
     return taken
 
 
-def main() -> int:
-    missed = False
+def spec(bench):
+    """Check, plan and analyse a spec: processor time in process, then the command"""
     for lines, target in TARGETS.items():
         text = generate(lines)
-        taken = median(seconds(text) for _ in range(max(3, 3_000 // lines)))
-        verdict = f"  target {target * 1000:.0f} ms" if target else ""
-        print(f"{lines:>6} lines  {taken * 1000:7.1f} ms  {taken / lines * 1e6:4.0f} µs a line{verdict}")
-        missed |= bool(target and taken > target)
-    return missed
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+        taken = (seconds(text) * 1000 for _ in range(bench.repeats))
+        yield Figure.of(f"{lines:,} lines", taken, "ms", at_most=target)
+    for lines in (1_000, 10_000):
+        (bench.folder / "bench.allium").write_text(generate(lines))
+        argv = [TRUELOOP, "spec", "plan", "--json", "bench.allium"]
+        runs = [timed(*argv, cwd=bench.folder, env=bench.environment()) for _ in range(bench.repeats)]
+        expect(all(run.json and not run.code for run in runs), runs[0].errors)
+        yield Figure.of(f"`trueloop spec plan`, {lines:,} lines", (run.seconds for run in runs))
