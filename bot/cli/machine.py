@@ -42,16 +42,16 @@ def run(settings: BotSettings, *, web: bool) -> None:
             supervisor.add(Child("web", partial(_become_web, settings)))
 
         # Imported only now, so that Redis and the web process start meanwhile.
-        from bot.cli import work
+        from bot.cli.work import Work
         from jobs.dispatch.clock import Clock
 
-        sandbox = work.prepare(settings)
+        work = Work(settings)
         gc.freeze()  # so that collections in the forks do not copy the shared pages
         for lane, count in counts.items():
             for _ in range(count):
-                supervisor.add(Child(lane, partial(work.work, settings, sandbox, lane, machine), partial(bury, lane)))
+                supervisor.add(Child(lane, partial(work.be_worker, lane, machine), partial(bury, lane)))
         if settings.run_workers or settings.event_workers:
-            supervisor.add(Child("janitor", partial(work.keep_house, settings)))
+            supervisor.add(Child("janitor", work.be_janitor))
         log.info("working", **counts, data_dir=str(settings.data_dir))
         clock = Clock(redis, counts, settings.lease_seconds, settings.sweep_seconds)
         while not supervisor.stopping:

@@ -16,7 +16,6 @@ from bot.publish import render
 from bot.settings import BotSettings
 from jobs.dispatch import workers
 from jobs.dispatch.attempt import attempt_next
-from jobs.dispatch.caches import Caches
 from jobs.dispatch.desk import Desk
 from jobs.dispatch.driver import Driver
 from jobs.dispatch.store import connect
@@ -37,17 +36,51 @@ log = structlog.get_logger()
 HOUSEKEEPING_SECONDS = 600
 
 
-def prepare(settings: BotSettings) -> Sandbox | None:
-    """Do once, before the forks, whatever is slow. Raises Trouble if there is no working sandbox."""
-    if settings.event_workers:
-        render.preload()
-    if settings.run_workers:
-        perform.preload()
-    _build_validators()
-    if not settings.run_workers:
-        return None
+class Work:
+    """Made once, before the forks, so that they share whatever is slow to set up. It opens no connection."""
+
+    def __init__(self, settings: BotSettings) -> None:
+        """Raises Trouble for a key that cannot be read, or a sandbox that does not work."""
+        redis = connect(settings.store_url)
+        self.settings, self.access = settings, Access(settings, redis)
+        self.desk = Desk(redis, settings, self.access)
+        self.access.warm_up()
+        self.sandbox = _prepare_for_runs(settings) if settings.run_workers else None
+        if settings.event_workers:
+            render.preload()
+        _build_validators()
+
+    def be_worker(self, lane: Lane, machine: str) -> None:
+        attempt = partial(attempt_next, self.desk, lane, self._do, self.settings.lease_seconds)
+        redis = connect(self.settings.store_url)  # RQ makes its connection wait much longer for an answer
+        workers.work(lane, f"{machine}-{os.getpid()}", redis, attempt, self.desk.caches.clear_up)
+
+    def be_janitor(self) -> None:
+        os.nice(10)
+        caches = self.desk.caches
+        while True:
+            caches.clear_up()
+            caches.repack()
+            for folder in caches.trim(self.settings.cache_gigabytes * 1e9):
+                log.info("evicted a repository's cache", folder=str(folder))
+            time.sleep(HOUSEKEEPING_SECONDS)
+
+    def _do(self, job: Job, cancel: threading.Event) -> None:
+        if job.task.kind == RUN:
+            Driver(self.desk, job, cancel, self.settings.share_seconds, self.sandbox).drive()
+        elif job.task.kind == TIDY and job.task.repository:
+            tidy(self.desk.remote(job.task.repository, cancel), timedelta(days=self.settings.keep_days))
+        else:
+            try:
+                attend(job, self.desk, self.access)
+            except (GitHubException, Rejected) as error:  # not a fault of ours, so not worth a traceback
+                raise Trouble(f"A call to GitHub failed: {error}") from None
+
+
+def _prepare_for_runs(settings: BotSettings) -> Sandbox:
     if not (sandbox := open_sandbox(settings)).isolated:
         log.warning("the sandbox is off: repositories' code runs with all of this user's rights")
+    perform.preload()
     for engine in {settings.engine, *settings.engine_for.values()}:
         try:
             preload(engine)
@@ -64,33 +97,3 @@ def _build_validators() -> None:
         kinds += kind.__subclasses__()
     loads_input(dumps_input(stop := Stop(id="")))
     loads(dumps(Heard(input=stop)))
-
-
-def work(settings: BotSettings, sandbox: Sandbox | None, lane: Lane, machine: str) -> None:
-    redis = connect(settings.store_url)  # not RQ's connection, which waits much longer for an answer
-    desk = Desk(redis, settings, access := Access(settings, redis))
-
-    def do(job: Job, cancel: threading.Event) -> None:
-        if job.task.kind == RUN:
-            Driver(desk, job, cancel, settings.share_seconds, sandbox).drive()
-        elif job.task.kind == TIDY and job.task.repository:
-            tidy(desk.remote(job.task.repository, cancel), timedelta(days=settings.keep_days))
-        else:
-            try:
-                attend(job, desk, access)
-            except (GitHubException, Rejected) as error:  # not a fault of ours, so not worth a traceback
-                raise Trouble(f"A call to GitHub failed: {error}") from None
-
-    attempt = partial(attempt_next, desk, lane, do, settings.lease_seconds)
-    workers.work(lane, f"{machine}-{os.getpid()}", connect(settings.store_url), attempt, desk.caches.clear_up)
-
-
-def keep_house(settings: BotSettings) -> None:
-    os.nice(10)
-    caches = Caches(settings.data_dir)
-    while True:
-        caches.clear_up()
-        caches.repack()
-        for folder in caches.trim(settings.cache_gigabytes * 1e9):
-            log.info("evicted a repository's cache", folder=str(folder))
-        time.sleep(HOUSEKEEPING_SECONDS)

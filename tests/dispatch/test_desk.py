@@ -137,7 +137,8 @@ def test_old_slices_and_merged_branches_go_and_history_stays(desk):
         remote.push({f"refs/heads/trueloop/issue-{thread}": head})
     write(desk, "issue-4", Heard(input=start(4)), at=LONG_AGO)
     for name in ("done", "unfinished"):
-        given = start(4, assignment=Assignment(parent="issue-4", name=name, tree="", outline=Outline(), caps=Caps()))
+        part = Assignment(parent="issue-4", name=name, tree="", config="", outline=Outline(), caps=Caps())
+        given = start(4, assignment=part)
         write(desk, f"issue-4_{name}", Heard(input=given), at=LONG_AGO)
         write(desk, "issue-4", Assigned(name=name, run=f"issue-4_{name}", start=given), at=LONG_AGO)
     write(desk, "issue-4", Absorbed(name="done", outcome="converged"), Ended(reason="money"), at=LONG_AGO)

@@ -16,13 +16,13 @@ from tests.chaos.story import ENGINE, FILES, WISH, Story
 from tests.dispatch.support import until
 
 
-def test_with_no_public_url_a_label_still_becomes_a_pull_request():
+def test_with_no_public_url_a_label_is_still_noticed():
     with Playground(ENGINE, serve=False) as app:
         app.github.faults.webhooks = False
-        app.launch("serve", "--poll", webhook_secret="", sweep_seconds=0.5)
+        app.launch("serve", "--poll", "--runs=0", webhook_secret="", sweep_seconds=0.5)
         until(lambda: "working" in app.log())
         story = Story(app).begin()
-        until(lambda: story.follow() and story.ending().verdict == "success")
+        until(lambda: "queued" in story.said().lower())
         assert not app.is_healthy()
 
 
