@@ -57,7 +57,13 @@ def _since_the_start(thread: Thread, timeline: list[Deed]) -> list[Deed]:
     source = run.state.start.id.partition(".")[0]
     listed = {f"event:{event.id}": event.created_at for event in thread.events} | {m.id: m.at for m, _ in timeline}
     began = listed.get(source, run.state.began.replace(microsecond=0))
-    return [deed for deed in timeline if deed[0].at >= began]
+    # Times are only to the second. A run that a command started owes nothing to the labels of that same second.
+    by_command = not source.startswith("event:") and thread.issue.state == "open"
+    return [
+        (m, act)
+        for m, act in timeline
+        if m.at > began or (m.at == began and not (by_command and m.id.startswith("event:")))
+    ]
 
 
 def _press(thread: Thread, press: Press) -> None:

@@ -9,6 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 from bot.publish import markdown
 from jobs.engines.protocol import Usage
 from jobs.loop.records import Caps
+from jobs.templates import Compiled
 
 _FOLDER = Path(__file__).parent / "templates"
 
@@ -60,6 +61,7 @@ def _environment(*, plain: bool) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
+        bytecode_cache=Compiled(__file__),
     )
     environment.filters.update(
         code=markdown.code,

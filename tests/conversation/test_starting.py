@@ -102,3 +102,14 @@ def test_an_invalid_configuration_is_named_and_retry_takes_up_the_correction(sto
     s.ada.commit("main", quick())
     s.ada.comment(ISSUE, "/trueloop retry\r\n\r\nthanks")
     s.says("ready for review")
+
+
+def test_a_label_taken_off_and_put_back_at_once_starts_a_run_that_is_not_stopped(story):
+    s = story(FIX, files=quick())
+    s.playground.settle()
+    s.github.faults.webhooks = False
+    s.label("trueloop:fix")
+    s.ada.unlabel(ISSUE, "trueloop:fix")
+    s.github.faults.webhooks = True
+    s.ada.label(ISSUE, "trueloop:fix")
+    s.says("ready for review")
