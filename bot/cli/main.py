@@ -1,5 +1,7 @@
 """The table of subcommands. Each is imported only when it is asked for, so that `--help` is instant."""
 
+import atexit
+import gc
 from importlib import import_module
 
 import click
@@ -40,6 +42,9 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
+        # Imports, listings and ledgers make many objects and few cycles, so looking for those seldom pays.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
         command: click.Command = getattr(import_module(f"bot.cli.{COMMANDS[cmd_name][0]}"), cmd_name)
         return command
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from jobs.phases.shift import Shift
+from jobs.templates import Compiled
 
 CONVENTIONS = ("AGENTS.md", "CLAUDE.md")
 MAX_CONVENTIONS = 12_000
@@ -44,5 +45,6 @@ def clip(text: str, limit: int) -> str:
 def _environment() -> Environment:
     loader = FileSystemLoader(Path(__file__).with_name("prompts"))
     environment = Environment(loader=loader, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    environment.bytecode_cache = Compiled(__file__)
     environment.filters |= {"fence": fence, "clip": clip}
     return environment
