@@ -2,16 +2,18 @@
 
 import os
 import subprocess
-import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from jobs.errors import Trouble
 
 FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
+LARGE = 5000  # files from which listing a tree takes longer than comparing it with another
 
 # Nobody's configuration, hooks or attributes may change what the controller sees.
 PLAIN = {
@@ -78,7 +80,7 @@ class Repo:
 
     @cached_property
     def empty_tree(self) -> str:
-        return self.line("mktree")
+        return self.known_tree(self.line("mktree"))
 
     @cached_property
     def _trees(self) -> dict[str, str]:
@@ -98,13 +100,29 @@ class Repo:
         """Every file of a tree, by path."""
         tree = self.tree(tree)
         if (listing := self._listings.get(tree)) is None:
-            rows = os.fsdecode(self.git("ls-tree", "-rz", tree)).split("\0")[:-1]
-            parts = (row.split("\t", 1) for row in rows)
-            listing = {path: Entry(head[:6], head.rpartition(" ")[2]) for head, path in parts}
+            listing = self._list_by_difference(tree) or self._list(tree)
             if len(self._listings) >= 3:
                 self._listings.clear()
             self._listings[tree] = listing
         return listing
+
+    def _list(self, tree: str) -> dict[str, Entry]:
+        parts = (row.split("\t", 1) for row in os.fsdecode(self.git("ls-tree", "-rz", tree)).split("\0")[:-1])
+        return {path: Entry(sys.intern(head[:6]), head.rpartition(" ")[2]) for head, path in parts}
+
+    def _list_by_difference(self, tree: str) -> dict[str, Entry] | None:
+        """A run's trees are much alike. One that has nothing at its root in common with the other is not."""
+        other, known = max(self._listings.copy().items(), key=lambda item: len(item[1]), default=("", {}))
+        roots = (set(self.git("ls-tree", name).splitlines()) for name in (other, tree))
+        if len(known) < LARGE or not set.intersection(*roots):
+            return None
+        listing, changes = dict(known), self.changes(other, tree)
+        for path, _, entry in changes:
+            if entry:
+                listing[path] = entry
+            else:
+                del listing[path]
+        return listing if all(change.old for change in changes) else {path: listing[path] for path in sorted(listing)}
 
     def blobs(self, names: Iterable[str]) -> list[bytes | None]:
         """The contents of objects (`oid` or `tree:path`), in one call. None stands for what is no blob."""
@@ -130,9 +148,14 @@ class Repo:
         return None if content is None else content.decode("utf-8-sig", errors="replace")
 
     def changes(self, old: str, new: str) -> list[Change]:
-        if old == new:
-            return []
-        fields = os.fsdecode(self.git("diff-tree", "-r", "-z", "--no-renames", self.tree(old), self.tree(new))).split("\0")
+        return [] if old == new else list(self._differences(self.tree(old), self.tree(new)))
+
+    @cached_property
+    def _differences(self) -> Callable[[str, str], Sequence[Change]]:
+        return lru_cache(8)(self._compare)
+
+    def _compare(self, old: str, new: str) -> list[Change]:
+        fields = os.fsdecode(self.git("diff-tree", "-r", "-z", "--no-renames", old, new)).split("\0")
         changes = []
         for head, path in zip(fields[:-1:2], fields[1::2], strict=True):
             old_mode, new_mode, old_oid, new_oid, _ = head[1:].split()
@@ -148,20 +171,18 @@ class Repo:
         return Entry(mode, self.line("hash-object", "-w", "--stdin", "--no-filters", stdin=content))
 
     def edit(self, tree: str, edits: Mapping[str, Entry | None]) -> str:
-        """The tree with some files replaced, added or (for None) removed."""
+        """The tree with some files replaced, added or (for None) removed. Paths that git forbids are passed over."""
+        from jobs.git.trees import Trees
+
         tree = self.tree(tree)
         if not edits:
             return tree
-        gone = Entry("0", "0" * len(tree))
-        ordered = sorted(edits.items(), key=lambda edit: edit[1] is not None)
-        rows = b"".join(os.fsencode(f"{' '.join(entry or gone)}\t{path}\0") for path, entry in ordered)
-        with tempfile.TemporaryDirectory() as folder:
-            index = {"GIT_INDEX_FILE": f"{folder}/index"}
-            self.git("read-tree", tree, env=index)
-            self.git("update-index", "--replace", "-z", "--index-info", stdin=rows, env=index)
-            edited = self.line("write-tree", env=index)
-        self._trees[edited] = edited
-        return edited
+        with closing(Trees(self)) as trees:
+            return trees.edit_files(tree, edits)
+
+    def known_tree(self, oid: str) -> str:
+        """Note that an object is a tree, so that git need not be asked."""
+        return self._trees.setdefault(oid, oid)
 
     def commit(self, tree: str, parents: Sequence[str], message: str) -> str:
         identity = {
@@ -178,6 +199,14 @@ class Repo:
 
     def is_ancestor(self, old: str, new: str) -> bool:
         return not self.line("rev-list", "-1", old, f"^{new}")
+
+    def merge_base(self, one: str, other: str) -> str:
+        try:
+            return self.line("merge-base", one, other)
+        except GitError:
+            raise Trouble(
+                f"The commits {one[:7]} and {other[:7]} share no history, so they cannot be merged."
+            ) from None
 
     def refs(self, *patterns: str) -> dict[str, str]:
         """Each ref that matches, with the object that it names. Tags are under `refs/tags/`."""

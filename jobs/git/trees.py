@@ -10,7 +10,7 @@ from contextlib import closing, suppress
 from functools import lru_cache
 from pathlib import Path
 
-from jobs.git.repo import PLAIN, EXECUTABLE, FILE, SUBMODULE, SYMLINK, Change, Entry, GitError, Repo
+from jobs.git.repo import EXECUTABLE, FILE, PLAIN, SUBMODULE, SYMLINK, Change, Entry, GitError, Repo
 
 TREE = "40000"
 
@@ -119,12 +119,25 @@ class Trees:
                 yield Change(folder + name, was, now)
 
     def edit(self, tree: str, edits: Mapping[str, Entry | None]) -> str:
-        """Like `Repo.edit`, but an edit may stand for a whole folder."""
+        """An edit may stand for a whole folder."""
         if not edits:
             return tree
         with closing(Batch(self.repo, "mktree", "-z", "--batch")) as writer:
             edited = self._edit(self.entries(tree), edits, writer)
-        return edited.oid if edited else self.repo.empty_tree
+        return self.repo.known_tree(edited.oid) if edited else self.repo.empty_tree
+
+    def edit_files(self, tree: str, edits: Mapping[str, Entry | None]) -> str:
+        """As an index would: a removal never takes a folder, and of a file and a folder of one name the later stays."""
+        kept: dict[str, Entry | None] = {}
+        taken: set[str] = set()  # the folders that hold a later file
+        for path, entry in reversed(list(edits.items())):
+            if not entry:
+                if (old := self.at(tree, path)) and not is_tree(old):
+                    kept[path] = None
+            elif not (path in taken or any(map(kept.get, ancestors(path))) or any(map(is_reserved, path.split("/")))):
+                kept[path] = entry
+                taken.update(ancestors(path))
+        return self.edit(tree, kept)
 
     def _edit(self, old: Mapping[str, Entry], edits: Mapping[str, Entry | None], writer: Batch) -> Entry | None:
         entries: dict[str, Entry | None] = dict(old)
@@ -133,7 +146,7 @@ class Trees:
             name, _, rest = path.partition("/")
             (deeper[name] if rest else entries)[rest or name] = entry
         for name, below in deeper.items():
-            entries[name] = self._edit(self.inside(entries.get(name)), below, writer)
+            entries[name] = self._edit(self.inside(entries.get(name)), below, writer) or edits.get(name)
         kinds = {TREE: "tree", SUBMODULE: "commit"}
         rows = [f"{e.mode} {kinds.get(e.mode, 'blob')} {e.oid}\t{name}\0" for name, e in entries.items() if e]
         if not rows:

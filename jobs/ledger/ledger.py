@@ -41,7 +41,7 @@ class Ledger:
         for at in range(len(blobs) * LINES_PER_FILE, len(lines), LINES_PER_FILE):
             blobs.append(repo.store(b"\n".join(lines[at : at + LINES_PER_FILE]) + b"\n").oid)
         listing = "".join(f"100644 blob {oid}\tevents-{index}.jsonl\n" for index, oid in enumerate(blobs))
-        tree = repo.line("mktree", stdin=listing.encode())
+        tree = repo.known_tree(repo.line("mktree", stdin=listing.encode()))
         first = self.tip or repo.commit(repo.empty_tree, [], f"Begin {self.ref}\n")
         tip = repo.commit(tree, [first, *keep], ", ".join(event.type for event in events).capitalize() + "\n")
         self._remote.push({self.ref: tip, **also})
