@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from bot.conversation.commands import PREFIX
-from bot.conversation.triage import GLANCE, LOOK, PUSHED, SURVEY
+from bot.conversation.triage import GLANCE, INSTALLATION, LOOK, PUSHED, SURVEY
 from bot.github.access import Access
 from bot.github.app import LABEL, blueprint_of
 from bot.github.client import clock
@@ -13,8 +13,6 @@ from bot.github.models import Comment, Issue
 from bot.publish.render import render
 from jobs.dispatch.desk import Desk
 from jobs.dispatch.tasks import CHANGED, Task
-
-INSTALLATION = "installation"  # a task: list one installation's repositories
 
 FIRST_REACH = timedelta(days=3)  # how far back to read when we do not know where we left off
 OVERLAP = timedelta(seconds=2)
@@ -29,7 +27,8 @@ def sweep(desk: Desk, access: Access) -> None:
 
 def sweep_installation(desk: Desk, access: Access, installation: int) -> None:
     for repository in access.repositories(installation):
-        desk.ask(Task(SURVEY, repository))
+        if access.settings.serves(repository.owner):
+            desk.ask(Task(SURVEY, repository))
 
 
 def survey(desk: Desk, hub: Hub) -> None:

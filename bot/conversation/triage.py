@@ -8,6 +8,7 @@ from bot.conversation.commands import PREFIX
 from bot.github.app import VERDICT, blueprint_of, issue_of
 from jobs.dispatch.tasks import Repository, Task
 
+INSTALLATION = "installation"  # a task: list one installation's repositories
 SURVEY = "survey"  # a task: look over one repository
 
 # Notes for a thread. What exists only in a payload goes along as JSON.
@@ -22,9 +23,11 @@ def triage(event: str, payload: Payload) -> Iterable[Task]:
     if not payload.get("installation"):
         return []
     installation, action = int(payload["installation"]["id"]), payload.get("action")
+    if event == "installation" and action in ("unsuspend", "new_permissions_accepted"):
+        return [Task(INSTALLATION, subject=str(installation))]
     if event in ("installation", "installation_repositories"):
         added = payload.get("repositories_added") or payload.get("repositories") or ()
-        wanted = action in ("created", "added", "unsuspend", "new_permissions_accepted")
+        wanted = action in ("created", "added")
         return [Task(SURVEY, _repository(found, installation)) for found in added if wanted]
     if not payload.get("repository"):
         return []

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from functools import cached_property
@@ -13,7 +13,7 @@ from githubkit import GitHub
 from githubkit.auth import BaseAuthStrategy
 from githubkit.cache import MemCacheStrategy
 from githubkit.exception import RequestFailed
-from redis import Redis
+from redis import Redis, RedisError
 
 from jobs.dispatch.tasks import Later
 
@@ -55,7 +55,9 @@ class Client(GitHub[Any]):
     def send(self, budget: str, method: str, url: str, token: str = "", **options: Any) -> httpx.Response:
         """`budget` names whose rate limit this counts against. Raises Later while that is exhausted."""
         pause = f"trueloop:github:pause:{budget}"
-        left: Any = self._redis.pttl(pause)
+        left: Any = 0
+        with suppress(RedisError):  # a finished turn must still be pushed while Redis is down
+            left = self._redis.pttl(pause)
         if left > 0:
             raise Later(left / 1000, "GitHub's rate limit")
         headers = {"X-GitHub-Api-Version": API_VERSION, **options.pop("headers", {})}
@@ -64,7 +66,8 @@ class Client(GitHub[Any]):
         harmless = method == "GET" or url.endswith("/access_tokens")
         response = self._try(RETRIES if harmless else 0, method, url, headers=headers, **options)
         if wait := _wait(response):
-            self._redis.set(pause, 1, px=math.ceil(wait * 1000))
+            with suppress(RedisError):
+                self._redis.set(pause, 1, px=math.ceil(wait * 1000))
             raise Later(wait, "GitHub's rate limit")
         if response.is_error:
             raise Rejected(response.status_code, _complaint(response))

@@ -136,11 +136,12 @@ def test_the_evidence_leads_from_each_rule_to_its_source_tests_and_verdict():
     for part in (
         "specs/reset.allium#L9",
         "[the issue](https://github.test/acme/shop/issues/1)",
-        "test_expires",
+        "[1 test](",
         "🔴→🟢",
         "clean",
     ):
         assert part in row
+    assert "`test_expires`" in body
     assert "Closes #1" in body
     assert "$1.20 of $10.00" in body
 
