@@ -96,7 +96,7 @@ def execute(check: Check, workspace: Workspace, repo: Repo, tree: str, law: Law)
     if status != "passed":
         outcome = outcome.but(
             output=repair_output(failures, output, law.check_output_chars, unreadable or lead),
-            failures=tuple(c.model_copy(update={"message": shorten(c.message, 1000)}) for c in failures[:_FAILURES]),
+            failures=tuple(replace(c, message=shorten(c.message, 1000)) for c in failures[:_FAILURES]),
             annotations=annotate_tests(failures, places, law.is_test) or annotate_output(output, places),
         )
     no_tests = tests_run_by(check) and (cases == () or (cases is None and bool(_NO_TESTS.search(output[-2000:]))))

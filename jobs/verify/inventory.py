@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from jobs.config.files import Files
 from jobs.verify.cases import TestRef, bare_name, find, is_red, label
@@ -13,6 +14,7 @@ from jobs.verify.memory import digest
 from jobs.verify.verdict import Case, Hit
 
 GUARD = "inventory"
+_NUMBER = re.compile(r"\d+")
 _TITLE = re.compile(r"""^(?:test|it)\(\s*(["'])([^"'\\\n]+)\1""", re.M)
 _DECLARES = re.compile(r"\b(?:test|it)(?:\.\w+)?\(|\bdef test|\bfunc Test|#\[test\]")
 _ASKS_TO_SKIP = re.compile(r"skip|xfail|todo|ignore|expectedFailure|parametrize|\bx(?:it|test|describe)\(", re.I)
@@ -31,12 +33,14 @@ class Inventory:
         """The tests that should have run and did not. `in_place` wants each in the file where it was."""
         owed = [case for case in before or () if case.status != "skipped" and not self._is_released(case)]
         # A runner may name a block when it fails, and only its tests when it passes; or report one failure twice.
-        blocks = {level for case in now for level in case.suite.split(" > ")}
+        blocks = {level for suite in {case.suite for case in now} for level in suite.split(" > ")}
         red = {(case.suite, case.file, case.name): case for case in owed if is_red(case) and case.name not in blocks}
         owed = [*(case for case in owed if not is_red(case)), *red.values()]
 
+        is_test = cache(self.is_test)
+
         def key(case: Case) -> tuple[str, str]:
-            return case.file if in_place and self.is_test(case.file) else "", re.sub(r"\d+", "0", bare_name(case))
+            return case.file if in_place and is_test(case.file) else "", _NUMBER.sub("0", bare_name(case))
 
         ran = Counter(key(case) for case in now if case.status != "skipped")
         skipped = {key(case) for case in now if case.status == "skipped"}
@@ -45,10 +49,10 @@ class Inventory:
         for case in sorted(owed, key=lambda case: (case.suite, case.name) not in still):
             if (case.whole_file and is_red(case)) or _HOOK.search(case.name):
                 absent += self._unloaded(case, now) if in_place else []
-            elif ran[key(case)]:
-                ran[key(case)] -= 1
+            elif ran[own := key(case)]:
+                ran[own] -= 1
             elif in_place or not case.whole_file:
-                absent.append(f"{label(case)} ({'skipped' if key(case) in skipped else 'did not run'})")
+                absent.append(f"{label(case)} ({'skipped' if own in skipped else 'did not run'})")
         if in_place and (not before or any(case.whole_file and is_red(case) for case in before)):
             absent += self._skipped_unasked(before or (), now)
         return list(dict.fromkeys(absent))

@@ -9,7 +9,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -98,6 +98,7 @@ class Runner:
         self._seen: dict[str, Outcome] = {}  # what this run has seen for itself, time-outs included
         self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
         self._quiet = _Quiet()
+        self._read = lru_cache(16)(Outcome.model_validate_json)  # the baseline's are recalled for every trial
 
     def environment(self, tree: str) -> str:
         return self._workshop.environment(tree, self._law.setup)
@@ -141,7 +142,7 @@ class Runner:
         outcome = None if reuse is Reuse.NONE else self._seen.get(key)
         if not outcome and reuse in (Reuse.ALL, Reuse.SETTLED) and (stored := self.memory.get(key)):
             with contextlib.suppress(ValueError):
-                outcome = Outcome.model_validate_json(stored)
+                outcome = self._read(stored)
         if not outcome or (reuse is Reuse.SETTLED and check.flaky and outcome.result.status != "passed"):
             return None
         return outcome.but(reused=True)
@@ -155,7 +156,9 @@ class Runner:
         ordinary = result.status == "failed" and 0 <= (result.exit_code or 0) < 126
         if (result.status == "passed" or ordinary) and not any(other.altered for other in chain):
             with contextlib.suppress(ValueError):  # a path that is not text
-                self.memory.put(key, outcome.model_dump_json().encode(), DAY if ordinary else 7 * DAY)
+                self.memory.put(
+                    key, outcome.model_dump_json(exclude_defaults=True).encode(), DAY if ordinary else 7 * DAY
+                )
 
     def _run_chain(self, tree: str, chain: list[Check]) -> Outcomes:
         outcomes: Outcomes = {}

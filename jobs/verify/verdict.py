@@ -1,12 +1,14 @@
 """What verification finds. These records go into the ledger, so every one of them is small."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 from jobs.record import Record
 
 
-class Case(Record):
-    """One test's result."""
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Case:
+    """One test's result. A suite can have 100,000, and a Record would take ten times the memory."""
 
     check: str
     suite: str = ""  # class, module or describe block, as the runner reports it

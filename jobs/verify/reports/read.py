@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from typing import IO
 
 from jobs.verify.reports import cargo, go, jest, junit, tap, unittest
@@ -35,20 +36,25 @@ def rows_of(form: str, report: IO[bytes] | bytes) -> list[Row]:
 
 
 def cases_of(rows: Sequence[Row], *, check: str, form: str, root: str, places: Places) -> list[Case]:
-    def case(row: Row) -> Case:
-        name, place, message = (rooted(text, root) for text in (row.name, row.place, row.message))
-        # node:test and Vitest name a result after its file when the file itself is what ran, or failed to.
-        itself = places.file(name) if not row.suite or row.suite == row.name else ""
-        itself = itself if _SCRIPT.fullmatch(name) else ""
+    @cache  # most tests share this with many others
+    def whereabouts(suite: str, place: str) -> tuple[str, str, str]:
+        place = rooted(place, root)
         folder = places.package(place) if form == "go-json" else ""
         # pytest names the file where a test is defined, and the module where it runs: a mixin's differ.
-        module = places.module(row.suite) if place.endswith(".py") else ""
-        file = itself or module or (place and not folder and (places.file(place) or places.module(place))) or ""
-        message = "" if row.status == "passed" else _RUNTIME_FRAME.sub("", message).strip()
-        lines = [line for path, line in places.mentioned(message) if path == file]
+        module = places.module(suite) if place.endswith(".py") else ""
+        file = module or (place and not folder and (places.file(place) or places.module(place))) or ""
+        return rooted(suite, root)[:500], file, folder
+
+    def case(row: Row) -> Case:
+        name, (suite, file, folder) = rooted(row.name, root), whereabouts(row.suite, row.place)
+        # node:test and Vitest name a result after its file when the file itself is what ran, or failed to.
+        itself = places.file(name) if (not row.suite or row.suite == row.name) and _SCRIPT.fullmatch(name) else ""
+        file = itself or file
+        message = "" if row.status == "passed" else _RUNTIME_FRAME.sub("", rooted(row.message, root)).strip()
+        lines = [line for path, line in places.mentioned(message) if path == file] if message else ()
         return Case(
             check=check,
-            suite=rooted(row.suite, root)[:500],
+            suite=suite,
             name=name[:500],
             file=file,
             folder=folder,
