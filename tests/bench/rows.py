@@ -35,8 +35,12 @@ def main(description, arguments=None):
     return int(any(figure["missed"] for report in reports.values() for figure in report["figures"]))
 
 
+def find(name):
+    return getattr(import_module(f"tests.bench.{ROWS[name].partition('.')[0]}"), name)
+
+
 def _measure(name, options, say):
-    row = getattr(import_module(f"tests.bench.{ROWS[name].partition('.')[0]}"), name)
+    row = find(name)
     report = {"work": row.__doc__, "load": os.getloadavg()[0], "figures": [], "error": None}
     say(f"{name}: {row.__doc__} (load {report['load']:.1f})")
     folder = Path(tempfile.mkdtemp(prefix="trueloop-bench-"))
