@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,6 +18,13 @@ ITEM = "{item}"
 
 Format = Literal["junit", "go-json", "jest-json", "unittest", "cargo", "tap"]
 Direction = Literal["lower_is_better", "higher_is_better"]
+
+_NOT_OURS = {"fixtures", "testdata", "node_modules", "vendor"}
+
+
+def is_allium(path: str) -> bool:
+    """Whether a file is part of the project's own spec."""
+    return path.endswith(".allium") and _NOT_OURS.isdisjoint(path.split("/"))
 
 
 @dataclass(frozen=True)
@@ -97,6 +105,10 @@ class Law:
     base_branch: str | None = None
     detected: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+
+    @property
+    def decisions_path(self) -> str:
+        return posixpath.normpath(f"{self.spec_folder}/decisions.yml")
 
     def is_test(self, path: str) -> bool:
         """Whether a file is a test, or a test's data, helper or snapshot."""

@@ -40,7 +40,7 @@ def bring_in(repo: Repo, head: str, base: str, tree: str, message: str) -> str:
     if repo.is_ancestor(base, head):
         return head
     files = repo.files(tree)
-    changed = repo.changes(repo.line("merge-base", head, base), base)
+    changed = repo.changes(repo.merge_base(head, base), base)
     return repo.commit(
         repo.edit(head, {change.path: files.get(change.path) for change in changed}), [head, base], message
     )

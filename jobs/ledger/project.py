@@ -67,7 +67,7 @@ def _accept(remote: Remote, project: Project, run: str) -> Project:
         return project
     specs = project.specs
     if landed.specs:
-        specs = merge(remote.repo, landed.specs[0], specs, landed.specs[1], lambda _: "union").tree
+        specs = merge(remote.repo, landed.specs[0], specs, landed.specs[1], "theirs", grows=bool).tree
     return Project(Book(metrics=project.book.metrics | landed.metrics, offers=offers), specs)
 
 

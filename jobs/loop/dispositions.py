@@ -16,8 +16,10 @@ def audit_claims(
     owed: Mapping[str, Obligation],
     is_test: Callable[[str], bool],
     visible: Collection[str],
+    hidden: Collection[str],
+    tested: Collection[str],
 ) -> Iterator[str]:
-    """What is wrong on paper. `visible` holds the files that the implementer can already see."""
+    """What is wrong on paper. `visible` and `hidden` are files so far; `tested` are obligations that had tests."""
     claimed = Counter(name for claim in claims for name in claim.obligations)
     yield from (f"`{name}` has no disposition." for name in owed if name not in claimed)
     yield from (f"`{name}` is not one of the obligations listed." for name in claimed if name not in owed)
@@ -31,6 +33,8 @@ def audit_claims(
         elif claim.kind == "structural":
             if not claim.reason.strip() or claim.tests or claim.held_out:
                 yield f"{names}: a structural disposition needs a reason, and has no tests."
+            if any(name in tested for name in claim.obligations):
+                yield f"{names} had tests, so it is not structural."
         elif not claim.tests and purposes != {"fresh_cases"}:
             yield f"{names}: name the tests."
         if not claim.held_out and ("fresh_cases" in purposes or (claim.kind == "new" and "spec" in purposes)):
@@ -38,6 +42,8 @@ def audit_claims(
         for test in (*claim.tests, *claim.held_out):
             if not is_test(test.file) and claim.kind != "covered":
                 yield f"{test.file} is not a test file by this project's conventions, so it could not be protected."
+        for file in {test.file for test in claim.tests if test.file in hidden}:
+            yield f"{file} is held out. A test that the implementer must see needs another file."
         for file in {test.file for test in claim.held_out if test.file in visible or test.file in shown}:
             yield f"{file} is visible to the implementer. Held-out tests need a new file of their own."
 

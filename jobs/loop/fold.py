@@ -175,7 +175,6 @@ def _take_tests(state: State, event: e.Propagated | e.Absorbed) -> None:
     progress.dispositions += event.dispositions
     progress.interface += [name for name in event.interface if name not in progress.interface]
     progress.changed_tests += event.changed_tests
-    progress.seen_red |= any(disposition.seen_red for disposition in event.dispositions)
     hidden = {test.file for disposition in progress.dispositions for test in disposition.held_out}
     for file in set(progress.caught) - hidden:
         del progress.caught[file]
@@ -264,7 +263,7 @@ def _absorbed(state: State, event: e.Absorbed) -> None:
 def _moved(state: State, event: e.Moved) -> None:
     due = state.due
     if event.head and event.head != state.head:
-        state.head, state.delivered = event.head, "unverified"
+        state.head, state.delivered, state.shared = event.head, "unverified", True
         if not halted(state):
             resume(state)
     else:
@@ -282,6 +281,7 @@ def _delivered(state: State, event: e.Delivered) -> None:
     state.head, state.delivered = event.head or state.head, event.what
     due.draft, due.keep = False, due.keep and event.what == "draft"
     if event.what == "converged":
+        state.shipped |= state.trees.work != state.trees.origin
         progress.dispositions = [_but(disposition, delivered=True) for disposition in progress.dispositions]
 
 

@@ -15,7 +15,7 @@ from jobs.loop.inputs import (
     Start,
     Stop,
 )
-from jobs.loop.questions import spell_out
+from jobs.loop.questions import option_chosen, spell_out
 from jobs.loop.records import Settlement, Trees
 from jobs.loop.scope import retire
 from jobs.loop.state import Due, Progress, Receipt, Round, State
@@ -53,8 +53,9 @@ def _heed(state: State, said: Input, receipt: Receipt) -> bool:
         case Answer():
             known = {n: words for n, words in said.answers.items() if n in state.questions and words.strip()}
             for number, words in known.items():
-                understood = spell_out(state.questions[number], words)
-                settle(state, number, Settlement(words=words, understood=understood, by=said.by, url=said.url))
+                question = state.questions[number]
+                read = {"option": option_chosen(question, words), "understood": spell_out(question, words)}
+                settle(state, number, Settlement(words=words, by=said.by, url=said.url, **read))
             receipt.result, receipt.settled = "taken" if known else "unknown", tuple(known)
         case Reply():
             receipt.result = "pending" if state.open_questions and not halted(state) else "chatter"
@@ -78,7 +79,11 @@ def _heed(state: State, said: Input, receipt: Receipt) -> bool:
             state.goal, state.blueprint = said.goal, said.blueprint or state.blueprint
             state.withdrawn |= {question.number for question in state.open_questions}
             state.progress, state.due = Progress(), Due(update=bool(state.base))
-            state.trees = Trees.at(state.trees.floor).but(origin=state.trees.origin)
+            if state.shared:
+                state.trees = state.trees.but(held_out="")
+                state.notes.append("People have pushed to this branch, so the restart built on what was there.")
+            else:
+                state.trees, state.shipped = Trees.at(state.trees.origin), False
         case Redirect():
             return _redirect(state, said)
         case CiFailure():
@@ -178,6 +183,7 @@ def _redirect(state: State, said: Redirect) -> bool:
     if state.policy.spike or (needs_spec and not (state.has_spec or progress.outline.constructs)):
         return False
     resume(state)
+    due.prepare, state.alone = due.prepare or state.alone, False
     if not state.with_spec or not (progress.outline.constructs or progress.dispositions):
         progress.entry, progress.entry_why = None, f"{said.by or 'A person'} asked for it."
         due.enter, due.specify, due.act = said.operator, None, False

@@ -7,6 +7,9 @@ from string import ascii_lowercase
 from jobs.loop.records import Outline, Question
 from jobs.loop.state import State
 
+_LETTER = re.compile(r"(?i)(?:option\s+)?\W*([a-z])\W*")
+_LETTER_AND_MORE = re.compile(r"(?i)(?:option\s+)?\(?([a-z])\s*[).,:;—–-]\s")
+
 
 def blocks(question: Question, outline: Outline, unit: Collection[str] | None = None) -> bool:
     """Whether work on the constructs in `unit` (by default, on all that is in scope) depends on the answer."""
@@ -29,11 +32,15 @@ def parked(state: State) -> list[Question]:
     return [question for question in state.open_questions if not blocks(question, state.progress.outline)]
 
 
+def option_chosen(question: Question, words: str) -> str:
+    """The option that an answer such as `b`, `(B)`, `option b.` or `b) please` picks; empty if it picks none."""
+    picked = _LETTER.fullmatch(words.strip()) or _LETTER_AND_MORE.match(words.strip())
+    return dict(zip(ascii_lowercase, question.options, strict=False)).get(picked[1].lower(), "") if picked else ""
+
+
 def spell_out(question: Question, words: str) -> str:
-    """An answer in full: `b`, `(B)` and `option b.` all become the second option."""
-    options = dict(zip(ascii_lowercase, question.options, strict=False))
-    letter = re.fullmatch(r"(?:option\s+)?\W*([a-z])\W*", words.strip().lower())
-    if letter:
-        return options.get(letter[1], words.strip())
-    marked = re.match(r"(?:option\s+)?\(?([a-z])\s*[).,:;—–-]\s", words.strip().lower())
-    return f"{options[marked[1]]} ({words.strip()})" if marked and marked[1] in options else words.strip()
+    """An answer in full."""
+    option, words = option_chosen(question, words), words.strip()
+    if not option:
+        return words
+    return option if _LETTER.fullmatch(words) else f"{option} ({words})"

@@ -162,7 +162,8 @@ class Settlement(Record):
     """A person's answer to a question."""
 
     words: str  # theirs
-    understood: str  # with an option's letter spelled out
+    option: str = ""  # the text of the option that they chose, if they chose one
+    understood: str  # in full; for prose, an engine's reading, which is never a source
     by: str = ""
     url: str = ""
 
@@ -232,18 +233,17 @@ class Slice(Record):
 
 
 class Trees(Record):
-    """The run's work, as git trees. Each of the first five builds on the one before."""
+    """The run's work, as git trees. Each of the first four builds on the one before."""
 
     origin: str  # the base
-    floor: str  # with what people pushed to the branch
-    baseline: str  # with what has converged; guards take all of this as given
+    baseline: str  # with what has converged, and what people pushed; guards take all of this as given
     interface: str  # with the spec, the generated tests and the stubs
     work: str  # with the implementation
     held_out: str = ""  # only the files that the implementer never sees
 
     @classmethod
     def at(cls, tree: str) -> "Trees":
-        return cls(origin=tree, floor=tree, baseline=tree, interface=tree, work=tree)
+        return cls(origin=tree, baseline=tree, interface=tree, work=tree)
 
     def but(self, **trees: str) -> "Trees":
         return self.model_copy(update=trees)

@@ -141,13 +141,13 @@ def _build(state: State) -> Step:
         return End("drift") if state.alone else "implement"
     if verdict.status == "inconclusive":
         return End("unverified", verdict.reason)
-    if state.alone or all(stage.verify_only for stage in state.policy.stages):
-        return End("agreed")
+    if state.checks_only:
+        return "deliver" if state.head and not state.start.subject else End("agreed")
     if state.trees.work == state.trees.origin:
         return End("no_change")
     if state.start.assignment:
         return End("agreed")
-    if state.with_spec and not state.code_first and not progress.seen_red:
+    if state.with_spec and not state.code_first and not state.seen_red:
         return End("no_red")
     return "join" if progress.caught else "deliver"
 

@@ -15,6 +15,7 @@ _TENS = {"twenty": 20, "thirty": 30, "forty": 40, "fifty": 50, "sixty": 60, "sev
 _WORDS |= _TENS | {"a": 1, "an": 1, "once": 1, "single": 1, "twice": 2, "double": 2, "dozen": 12, "no": 0, "none": 0}
 _WORDS |= {"first": 1, "second": 2, "third": 3, "fourth": 4, "fifth": 5, "hundred": 100, "thousand": 1000}
 _NUMBER = re.compile(r"[0-9]+(?:[,_][0-9]{3}(?![0-9]))*(?:\.[0-9]+)?")
+_YES = re.compile(r"(?i)\W*(yes|yep|yeah|ok|okay|sure|right|correct|confirm|agree|fine|lgtm|sounds good|go with)")
 _EXAMPLE = re.compile(r"(?i)\bexamples?:.*(\n[ \t]*--.*)*")  # to the end of its comment
 
 
@@ -43,12 +44,15 @@ class Witness:
 
 
 def testimony(question: Question, settlement: Settlement) -> Witness:
-    """A bare "yes" takes its numbers from the question. An answer with its own, or an option, does not."""
-    stands_alone = settlement.understood != settlement.words.strip() or _NUMBER.search(settlement.words)
-    context = question.detail if question.kind == "assumption" else ""
-    if not stands_alone:
-        context += f"\n{question.text}\n{question.recommendation}"
-    return Witness(f"{settlement.words}\n{settlement.understood}", context, settlement.url)
+    """A person's own words, and the option that they chose. Only a "yes" vouches for what the question proposed."""
+    words, option = settlement.words, settlement.option
+    if question.kind == "assumption":
+        confirmed = option == question.options[0] if option else _YES.match(words)
+        # "Leave it out" is a source for nothing, though "no, make it 45" is.
+        said = f"{words}\n{option}" if confirmed or not option or _NUMBER.search(words) else ""
+        return Witness(said, question.detail if confirmed else "", settlement.url)
+    proposed = f"{question.text}\n{question.recommendation}" if not option and _YES.match(words) else ""
+    return Witness(f"{words}\n{option}", proposed, settlement.url)
 
 
 def numbers_in(text: str) -> set[Decimal]:

@@ -99,7 +99,6 @@ class Progress:
     sources: dict[str, tuple[Citation, ...]] = field(default_factory=dict)  # by construct
     adopted: frozenset[str] = frozenset()  # constructs in scope because they were asked for, not changed
     approved: bool = False
-    seen_red: bool = False
     spec_summary: str = ""
     dispositions: list[Disposition] = field(default_factory=list)
     interface: list[str] = field(default_factory=list)
@@ -138,6 +137,8 @@ class State:
     base_branch: str = ""
     head: str = ""  # the branch's commit; empty until there is a branch
     delivered: Literal["", "draft", "unverified", "converged"] = ""  # what the head holds
+    shipped: bool = False  # the baseline holds work of this run that has converged
+    shared: bool = False  # a person has pushed to the branch
     landed: bool = False
     trees: Trees = field(default_factory=lambda: Trees.at(""))
     policy: Policy = field(default_factory=Policy)
@@ -207,6 +208,16 @@ class State:
     def needs_weed(self) -> bool:
         """Slices are weeded together, by their parent."""
         return self.with_spec and not self.start.assignment
+
+    @property
+    def seen_red(self) -> bool:
+        """Whether a test that still stands was seen to fail without the change, or such work has converged."""
+        return self.shipped or any(disposition.seen_red for disposition in self.progress.dispositions)
+
+    @property
+    def checks_only(self) -> bool:
+        """Whether the run judges a tree without working on it."""
+        return self.alone or all(stage.verify_only for stage in self.policy.stages)
 
     @property
     def drift(self) -> list[Finding]:

@@ -118,6 +118,6 @@ def _witness(shift: Shift, kind: str, ref: str, precedents: Sequence[Decision]) 
             f"{decision.question}\n{decision.answer}", url=decision.where * decision.where.startswith("http")
         )
     # Files are read as people left them: an engine cannot cite its own work.
-    if kind == "file" and ref in shift.repo.files(state.trees.floor):
-        return Witness(shift.repo.text(state.trees.floor, ref) or "", context=None)
+    if kind == "file" and ref in shift.repo.files(state.trees.origin):
+        return Witness(shift.repo.text(state.trees.origin, ref) or "", context=None)
     return None

@@ -11,6 +11,7 @@ from jobs.loop.steps import End
 from jobs.phases.shift import Shift
 from jobs.redact import redact
 
+_NOT_THE_TREE = "The tree to be reported on is not the tree that passed the checks."
 _CONVENTIONAL = re.compile(r"[a-z]+(\([^)]*\))?!?: ")
 
 
@@ -34,9 +35,8 @@ def keep(shift: Shift) -> list[Event]:
 def deliver(shift: Shift) -> list[Event]:
     state, trees = shift.state, shift.state.trees
     head, verdict = _commit(shift, "converged"), state.progress.verdict
-    # The first promise. Routing already guarantees it; this is where it would matter if that ever failed.
-    if not verdict or verdict.status != "passed" or shift.repo.tree(head) != verdict.tree:
-        raise Trouble("The tree to be delivered is not the tree that passed the checks.")
+    if not verdict or not _is_verified(shift, head):
+        raise Trouble(_NOT_THE_TREE)
     metrics = {
         check.name: check.value for check in verdict.checks if check.value is not None and check.status == "passed"
     }
@@ -55,13 +55,21 @@ def land(shift: Shift) -> list[Event]:
 def end(shift: Shift, step: End) -> Ended:
     """Work that was not delivered stays on the ledger's ref, as a commit that people can look at."""
     state, trees, kept = shift.state, shift.state.trees, ""
+    if step.reason == "agreed" and not state.start.assignment and not _is_verified(shift, state.head or state.base):
+        step = End("trouble", _NOT_THE_TREE)
     delivered = (trees.baseline, shift.repo.tree(state.head) if state.head else "")
     if step.reason != "agreed" and trees.work not in delivered and not state.start.assignment:
-        parent = state.head if trees.floor != trees.origin and state.head else state.base
+        parent = state.head if state.shared else state.base
         kept = shift.repo.commit(
             trees.work, [parent], f"{inert(f'Unverified: {_title(shift)}')}\n\n{_trailer(shift)}\n"
         )
     return Ended(reason=step.reason, detail=step.detail[:8000], kept=kept)
+
+
+def _is_verified(shift: Shift, commit: str) -> bool:
+    """The first promise. Routing already keeps it; this is where it would matter if that ever failed."""
+    verdict = shift.state.progress.verdict
+    return verdict is not None and verdict.status == "passed" and verdict.tree == shift.repo.tree(commit)
 
 
 def _commit(shift: Shift, what: Literal["unverified", "converged"]) -> str:

@@ -4,8 +4,8 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 
-from jobs.errors import Cancelled
-from jobs.git.remote import Overtaken, Refused
+from jobs.errors import Cancelled, Trouble
+from jobs.git.remote import Overtaken, Refused, Unreachable
 from jobs.ledger.ledger import RUNS, Ledger
 from jobs.loop.events import Claimed, Delivered, Ended, Event, Heard, Rejected
 from jobs.loop.fold import apply, fold
@@ -93,6 +93,7 @@ class _Driver:
     def _listen(self) -> None:
         for said in self._unheard():
             if isinstance(said, Restart):
+                self._look_at_branch()  # what a restart may throw away depends on whether people have pushed
                 self._recall_slices()
             self._record([Heard(input=said)])
 
@@ -100,7 +101,15 @@ class _Driver:
         return [said for said in self.site.post.inbox(self.state.run) if said.id not in self.state.receipts]
 
     def _look_at_branch(self) -> bool:
-        moved = pushed(self.shift)
+        moved: Event | None
+        try:
+            moved = pushed(self.shift)
+        except Unreachable:
+            raise
+        except Trouble as trouble:
+            detail = f"What was pushed to {self.state.branch} cannot be taken in. {trouble}"
+            told = self.state.ending and self.state.ending.detail == detail and not route(self.state)
+            moved = None if told else Ended(reason="trouble", detail=detail)
         self._record([moved] if moved else [])
         return moved is not None
 

@@ -1,15 +1,17 @@
 """Taking in people's commits, from the branch or the base. They move the baseline, and nothing of them is lost."""
 
-from jobs.git.merge import Tactic, merge
+from collections.abc import Iterator
+
+from jobs.config.law import is_allium
+from jobs.git.merge import Merged, Tactic, merge
 from jobs.loop.events import Event, Moved
-from jobs.loop.records import Trees
-from jobs.phases.prepare import tip
-from jobs.phases.shift import Shift, is_allium
+from jobs.loop.records import Citation, Outline, Question, Trees
+from jobs.phases.shift import Shift
 
 
 def update(shift: Shift) -> list[Event]:
     state = shift.state
-    base = tip(shift.site.remote, f"refs/heads/{state.base_branch}") if state.base_branch else state.base
+    base = _base_tip(shift)
     if shift.repo.is_ancestor(base, state.base):
         return [Moved(base=state.base)]
     return [_move(shift, state.base, base, base=base)]
@@ -17,65 +19,102 @@ def update(shift: Shift) -> list[Event]:
 
 def pushed(shift: Shift) -> Moved | None:
     """What someone else has pushed to the run's branch since it last looked."""
-    state, remote, repo = shift.state, shift.site.remote, shift.repo
+    state, repo = shift.state, shift.repo
     if not state.base or state.start.subject or state.start.assignment or state.landed:
         return None
-    branch, base_branch = f"refs/heads/{state.branch}", f"refs/heads/{state.base_branch}"
-    head = remote.fetch(branch).get(branch)
+    branch = f"refs/heads/{state.branch}"
+    head = shift.site.remote.fetch(branch).get(branch)
     if head is None or head == state.head:
         return None
-    base = state.base
-    if state.base_branch and (latest := remote.fetch(base_branch).get(base_branch)):
-        shared = repo.line("merge-base", head, latest)
-        base = shared if repo.is_ancestor(base, shared) else base  # they merged the base, or rebased onto it
+    shared = repo.merge_base(head, _base_tip(shift))
+    base = shared if repo.is_ancestor(state.base, shared) else state.base  # they merged the base, or rebased onto it
     return _move(shift, state.head or state.base, head, base=base, head=head)
+
+
+def _base_tip(shift: Shift) -> str:
+    """A base branch that has gone leaves the run where it began."""
+    state = shift.state
+    ref = f"refs/heads/{state.base_branch}"
+    return shift.site.remote.fetch(ref).get(ref, state.base) if state.base_branch else state.base
+
+
+def _is_spec(path: str) -> bool:
+    """Without reading the configuration, which these very commits may be mending."""
+    return is_allium(path) or path.rpartition("/")[2] == "decisions.yml"
 
 
 def _move(shift: Shift, old: str, new: str, base: str, head: str = "") -> Moved:
     state, repo, trees = shift.state, shift.repo, shift.state.trees
-    # Both sides may have added tests or constructs in one place. The configuration may be broken, so it is not read.
     generated = {test.file for disposition in state.progress.dispositions for test in disposition.tests}
 
-    def into(tree: str, otherwise: Tactic) -> tuple[str, tuple[str, ...]]:
+    def is_ours(path: str) -> bool:
+        return path in generated or (state.with_spec and _is_spec(path))
+
+    def into(tree: str, otherwise: Tactic) -> Merged:
         def tactic(path: str) -> Tactic:
-            shared = path in generated or is_allium(path) or path.endswith("decisions.yml")
-            return "union" if shared else otherwise
+            return "ours" if is_ours(path) and (otherwise != "mark" or _is_spec(path)) else otherwise
 
-        return merge(repo, old, tree, new, tactic)
+        return merge(repo, old, tree, new, tactic, grows=is_ours)
 
-    work, conflicts = into(trees.work, "mark")
-    now = Trees(
-        origin=merge(repo, state.base, trees.origin, base, lambda _: "theirs").tree,
-        floor=merge(repo, old, trees.floor, new, lambda _: "theirs").tree,
-        baseline=into(trees.baseline, "theirs")[0],
-        interface=into(trees.interface, "theirs")[0],
-        work=work,
-        held_out=trees.held_out,
+    # The branch may hold an engine's unverified edits, which a person's edit beside them must not turn into law.
+    lawful: Tactic = "ours" if head else "theirs"
+    work = into(trees.work, "mark")
+    now = trees.but(
+        origin=merge(repo, state.base, trees.origin, base, "theirs").tree,
+        baseline=into(trees.baseline, lawful).tree,
+        interface=into(trees.interface, lawful).tree,
+        work=work.tree,
     )
-    moved = Moved(base=base, head=head, trees=now, conflicts=conflicts)
-    return _rescoped(shift, moved, now, new) if state.with_spec else moved
+    if not state.with_spec:
+        return Moved(base=base, head=head, trees=now, conflicts=work.conflicts)
 
-
-def _rescoped(shift: Shift, moved: Moved, trees: Trees, commit: str) -> Moved:
     from jobs.loop.outline import outline
-    from jobs.phases.specify import by_commit
 
-    state = shift.state
+    contested = [path for path in work.conflicts if _is_spec(path)]
     about = [key for question in state.open_questions for key in question.constructs]
-    scope = outline(shift.spec(trees.origin), shift.spec(trees.interface), state.progress.adopted, about)
-    changed = {
-        c.path: shift.repo.text(trees.interface, c.path)
-        for c in shift.repo.changes(state.trees.interface, trees.interface)
-        if any(test.file == c.path for d in state.progress.dispositions for test in d.tests)
-    }
-    untested = [
-        name
-        for disposition in state.progress.dispositions
-        if any(
-            t.file in changed and t.name.replace("::", ".").split(".")[-1] not in (changed[t.file] or "")
-            for t in disposition.tests
-        )
-        for name in disposition.obligations
-    ]
-    sources = by_commit(shift, scope, commit)
-    return moved.model_copy(update={"outline": scope, "sources": sources, "untested": tuple(untested)})
+    scope = outline(shift.spec(now.origin), shift.spec(now.interface), state.progress.adopted, about)
+    return Moved(
+        base=base,
+        head=head,
+        trees=now,
+        conflicts=tuple(path for path in work.conflicts if path not in contested),
+        outline=scope,
+        sources=dict(_sources(shift, scope, new)),
+        untested=tuple(_untested(shift, now)),
+        questions=(_which_holds(shift, contested, old, new, scope),) if contested else (),
+    )
+
+
+def _which_holds(shift: Shift, paths: list[str], old: str, new: str, scope: Outline) -> Question:
+    return Question(
+        number=shift.state.next_question,
+        kind="drift",
+        text=f"Commit {new[:7]} changes lines of {', '.join(paths)} that this run changes too. Which version holds?",
+        detail=shift.repo.patch(old, new, paths)[:6000],
+        options=("This run's", "That commit's"),
+        constructs=tuple(construct.key for construct in scope.constructs if construct.path in paths),
+    )
+
+
+def _sources(shift: Shift, scope: Outline, commit: str) -> Iterator[tuple[str, tuple[Citation, ...]]]:
+    """A commit vouches for what it says, and for its part of a construct that was merged without conflict."""
+    progress, theirs = shift.state.progress, shift.spec(commit).constructs
+    was = {construct.key: construct.fingerprint for construct in progress.outline.constructs}
+    by_commit = (Citation(kind="commit", ref=commit),)
+    for construct in (each for each in scope.constructs if each.change != "affected"):
+        key, earlier = construct.key, progress.sources.get(construct.key, ())
+        as_theirs = theirs[key].fingerprint == construct.fingerprint if key in theirs else construct.change == "removed"
+        if was.get(key) == construct.fingerprint:
+            if earlier:
+                yield key, earlier
+        elif as_theirs or earlier:
+            yield key, earlier + by_commit
+
+
+def _untested(shift: Shift, now: Trees) -> Iterator[str]:
+    """Obligations whose tests those commits removed."""
+    changed = {change.path for change in shift.repo.changes(shift.state.trees.interface, now.interface)}
+    for disposition in shift.state.progress.dispositions:
+        for test in (test for test in disposition.tests if test.file in changed):
+            if test.name.replace("::", ".").rpartition(".")[2] not in (shift.repo.text(now.interface, test.file) or ""):
+                yield from disposition.obligations

@@ -1,9 +1,8 @@
 """Act, or repair. What the turn did is judged by the next step, not here."""
 
-import re
-
 from pydantic import Field
 
+from jobs.git.merge import MARKER
 from jobs.loop.events import Event, Implemented, Resolved
 from jobs.loop.records import Question, Trees
 from jobs.phases.shift import Shift
@@ -83,12 +82,9 @@ def resolve(shift: Shift) -> list[Event]:
     """The merge phase. Its work is verified like any other turn's."""
     state = shift.state
     tree = play(shift, "merge", Resolution, state.trees.work, show_goal=True).tree
-    marked = (path for path in state.due.conflicts if _MARKER.search(shift.repo.read(tree, path) or b""))
+    marked = (path for path in state.due.conflicts if MARKER.search(shift.repo.read(tree, path) or b""))
     require((f"{path} still has conflict markers." for path in marked), tree)
     return [Resolved(trees=with_work(shift, tree))]
-
-
-_MARKER = re.compile(rb"^(<<<<<<< ours|\|\|\|\|\|\|\| ancestor|>>>>>>> theirs)\r?$", re.M)
 
 
 def with_work(shift: Shift, tree: str) -> Trees:

@@ -7,6 +7,7 @@ from pydantic import Field
 from jobs.errors import Trouble
 from jobs.loop.events import Event, Interpreted, Sorted, Sorting
 from jobs.loop.inputs import Reply, Review
+from jobs.loop.questions import option_chosen
 from jobs.loop.records import Settlement
 from jobs.loop.route import MAX_REJECTIONS
 from jobs.loop.sources import Witness
@@ -17,6 +18,7 @@ from jobs.phases.turns import Result, SentBack, play, require
 class Understanding(Result):
     number: int
     quote: str = Field(description="The maintainer's exact words that answer it.")
+    option: str = Field("", description="The letter of the option that they chose, if they clearly chose one.")
     meaning: str = Field(description="The answer in full, so that it reads without the comment.")
 
 
@@ -71,7 +73,13 @@ def _read(shift: Shift, reply: Reply) -> Interpreted:
         + [f"The comment does not say {a.quote!r}." for a in answers if not _says(reply.text, a.quote)]
     )
     settled = {
-        answer.number: Settlement(words=reply.text[:8000], understood=answer.meaning[:2000], by=reply.by, url=reply.url)
+        answer.number: Settlement(
+            words=reply.text[:8000],
+            option=option_chosen(state.questions[answer.number], answer.option),
+            understood=answer.meaning[:2000],
+            by=reply.by,
+            url=reply.url,
+        )
         for answer in answers
     }
     return Interpreted(input=reply.id, settled=settled, follow_up=turn.result.follow_up[:1000])

@@ -1,6 +1,6 @@
 """Before any money is spent: pin the base, pass the policy gate, and try the checks."""
 
-from jobs.config.law import CONFIG_PATH
+from jobs.config.law import CONFIG_PATH, is_allium
 from jobs.config.load import base_branch
 from jobs.errors import Trouble
 from jobs.git.remote import Remote
@@ -8,7 +8,7 @@ from jobs.ledger.ledger import RUNS
 from jobs.ledger.project import read_project
 from jobs.loop.events import Event, Opened, Prepared
 from jobs.loop.records import Policy, Stage, Trees
-from jobs.phases.shift import Shift, is_allium
+from jobs.phases.shift import Shift
 from jobs.verify.verdict import Preflight
 
 
@@ -21,8 +21,10 @@ def open_run(shift: Shift) -> list[Event]:
     base = start.base or tip(remote, f"refs/heads/{branch}")
     if start.subject:
         head = tip(remote, start.subject)
-        trees = Trees.at(repo.tree(head)).but(origin=repo.tree(repo.line("merge-base", base, head)))
+        trees = Trees.at(repo.tree(head)).but(origin=repo.tree(repo.merge_base(base, head)))
         return [Opened(base=base, base_branch=branch, head=head, trees=trees)]
+    if remote.fetch("refs/heads/trueloop"):
+        raise Trouble("A branch named `trueloop` keeps git from creating any under `trueloop/`. Rename it.")
     if not start.base and (configured := base_branch(repo.text(base, CONFIG_PATH) or "")):
         branch, base = configured, tip(remote, f"refs/heads/{configured}")
     return [Opened(base=base, base_branch=branch, trees=Trees.at(repo.tree(base)))]
@@ -42,6 +44,9 @@ def prepare(shift: Shift) -> list[Event]:
     if not (state.alone or law.spike or state.start.assignment):
         doubtful = bool(state.preflight and (state.preflight.problem or state.preflight.red))
         preflight = shift.verifier.preflight(shift.public(trees.baseline), fresh=doubtful and state.due.fresh)
+        if state.shipped and preflight.red:  # the baseline holds this run's own work, which excuses nothing
+            theirs = {hit.token for hit in shift.verifier.preflight(shift.public(trees.origin)).red}
+            preflight = preflight.model_copy(update={"red": tuple(h for h in preflight.red if h.token in theirs)})
         accepted = {check.name: check.value for check in preflight.checks if check.value is not None} | accepted
         shift.notes += shift.workshop.notes(trees.baseline)
 

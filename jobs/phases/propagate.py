@@ -1,6 +1,7 @@
 """From obligations to stubs and tests, each seen to do what is claimed of it."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import PurePosixPath
 from typing import Literal
 
 from pydantic import Field
@@ -56,9 +57,12 @@ def propagate(shift: Shift) -> list[Event]:
     # A test report that the turn left behind would show the held-out tests to the implementer.
     after = shift.verifier.without_reports(before, shift.carry(turn.tree, before, turn.tree, shift.is_spec))
     claims = [_disposition(claim, owed) for claim in turn.result.dispositions]
+    if state.code_first and all(claim.kind != "new" for claim in claims):
+        after = shift.carry(before, after, before, shift.law.is_test)  # it is the code as it stands that is pinned
     changed = [TestChange(file=c.file, because=c.because, how=c.how[:500]) for c in turn.result.changed_tests]
-    on_paper = audit_claims(claims, owed, shift.law.is_test, repo.files(trees.interface))
-    require([*on_paper, *_trespasses(shift, before, after, changed, hidden)], after)
+    tested = {name for disposition in state.due.retired if disposition.tests for name in disposition.obligations}
+    on_paper = audit_claims(claims, owed, shift.law.is_test, repo.files(trees.interface), hidden, tested)
+    require([*on_paper, *_trespasses(shift, before, after, changed, hidden), *_leaks(shift, after, claims)], after)
 
     seen = shift.verifier.observe(after)
     if seen.tree != after:  # a formatter's changes are kept, and held to the same rules
@@ -124,6 +128,25 @@ def _trespasses(
             yield hit.message
 
 
+def _leaks(shift: Shift, tree: str, claims: Sequence[Disposition]) -> Iterator[str]:
+    """A new file that only held-out tests mention would show the implementer their inputs."""
+    repo = shift.repo
+    hidden = {test.file for claim in (*claims, *shift.state.progress.dispositions) for test in claim.held_out}
+    changes = {change.path: change for change in repo.changes(shift.state.trees.interface, tree) if change.new}
+    texts = {path: repo.text(tree, path) or "" for path in changes}
+    for path in (path for path, change in changes.items() if not change.old and path not in hidden):
+        parts = PurePosixPath(path)
+        names = [parts.name.partition(".")[0] or parts.name, *[parts.parent.name] * (not _existed(shift, parts.parent))]
+        users = {other for other, text in texts.items() if other != path and any(name in text for name in names)}
+        is_test = any(test.file == path for claim in claims for test in claim.tests)
+        if users and users <= hidden and not is_test:
+            yield f"{path} would be visible, but serves only held-out tests. Put what they need in their own file."
+
+
+def _existed(shift: Shift, folder: PurePosixPath) -> bool:
+    return not folder.name or any(p.startswith(f"{folder}/") for p in shift.repo.files(shift.state.trees.interface))
+
+
 def _observed(
     shift: Shift,
     claims: list[Disposition],
@@ -147,7 +170,9 @@ def _observed(
     if seen.cases:
         again = [d for d in earlier if not d.delivered and any(t.file in touched for t in (*d.tests, *d.held_out))]
         cases = [case for case in seen.cases if any(check.name == case.check for check in runners)]
-        problems += unclaimed_failures([*claims, *earlier], cases, base.cases)
+        # Slices' stubs were merged blindly, so their tests may have stopped loading before this turn.
+        known = verifier.observe(shift.with_held_out(state.trees.interface)) if state.progress.absorbed else base
+        problems += unclaimed_failures([*claims, *earlier], cases, known.cases)
         for claim in (*claims, *again):
             problems += _audit(shift, claim, seen, trees, fresh=claim in claims)
         red = True
@@ -161,7 +186,7 @@ def _observed(
     require(problems, seen.tree)
 
     claims = [claim.model_copy(update={"seen_red": red and claim.kind == "new"}) for claim in claims]
-    owes_red = not (state.code_first or state.start.assignment or state.progress.seen_red)
+    owes_red = not (state.code_first or state.start.assignment or state.seen_red)
     if owes_red and runners and claims and not any(claim.seen_red for claim in claims):
         problem = "No test fails yet, so nothing would show that the change was made. At least one must be `new`."
         raise SentBack([problem], seen.tree, no_red=True)

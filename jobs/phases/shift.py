@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import posixpath
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -10,7 +9,7 @@ from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
-from jobs.config.law import Law
+from jobs.config.law import Law, is_allium
 from jobs.config.load import load_law
 from jobs.loop.events import Played
 from jobs.loop.state import State
@@ -21,12 +20,6 @@ from jobs.verify.verifier import Verifier
 
 if TYPE_CHECKING:
     from jobs.allium import Spec
-
-_NOT_OURS = {"fixtures", "testdata", "node_modules", "vendor"}
-
-
-def is_allium(path: str) -> bool:
-    return path.endswith(".allium") and _NOT_OURS.isdisjoint(path.split("/"))
 
 
 class Shift:
@@ -60,12 +53,8 @@ class Shift:
     def verifier(self) -> Verifier:
         return self._verifier(self.law, self.state.base)
 
-    @property
-    def decisions_path(self) -> str:
-        return posixpath.normpath(f"{self.law.spec_folder}/decisions.yml")
-
     def is_spec(self, path: str) -> bool:
-        return is_allium(path) or path == self.decisions_path
+        return is_allium(path) or path == self.law.decisions_path
 
     def is_law(self, path: str) -> bool:
         return self.is_spec(path) or self.law.is_test(path)

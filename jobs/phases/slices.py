@@ -5,7 +5,7 @@ from jobs.ledger.ledger import read_runs
 from jobs.loop.events import Absorbed, Assigned, Event, Sliced
 from jobs.loop.fold import fold
 from jobs.loop.inputs import Assignment, Restart, Start, Stop
-from jobs.loop.records import Obligation
+from jobs.loop.records import Obligation, Trees
 from jobs.loop.slices import cut, free, narrow, pending
 from jobs.loop.state import State
 from jobs.phases.shift import Shift
@@ -68,18 +68,30 @@ def _children(shift: Shift) -> dict[str, State]:
     return {run: fold(run, events) for run, events in read_runs(shift.site.remote, f"{shift.state.run}_*").items()}
 
 
+def _combine(shift: Shift, theirs: Trees) -> tuple[Trees, tuple[str, ...], set[str]]:
+    """Also the conflicts, and the test files that another slice wrote first: the parent makes those tests again."""
+    repo, ours = shift.repo, shift.state.trees
+
+    def written(trees: Trees) -> set[str]:
+        changed = (change.path for change in repo.changes(theirs.origin, trees.interface))
+        return {*filter(shift.law.is_test, changed), *repo.files(trees.held_out or repo.empty_tree)}
+
+    clashes = written(ours) & written(theirs)
+    their_work, their_interface = (
+        shift.carry(tree, theirs.origin, tree, clashes.__contains__) for tree in (theirs.work, theirs.interface)
+    )
+    work = merge(repo, theirs.origin, ours.work, their_work, "mark")
+    interface = merge(repo, theirs.origin, ours.interface, their_interface, "ours", grows=bool)
+    hidden = {p: entry for p, entry in repo.files(theirs.held_out or repo.empty_tree).items() if p not in clashes}
+    held_out = repo.edit(ours.held_out or repo.empty_tree, hidden) if hidden else ours.held_out
+    return ours.but(work=work.tree, interface=interface.tree, held_out=held_out), work.conflicts, clashes
+
+
 def _absorb(shift: Shift, given: Assigned, child: State) -> Absorbed:
     """Whatever its outcome: the parent verifies everything again, and goes on from wherever the slice got to."""
-    state, repo, ours, theirs = shift.state, shift.repo, shift.state.trees, child.trees
+    state = shift.state
     assert child.outcome
-    trees, conflicts = ours, tuple[str, ...]()
-    if child.base:
-        work = merge(repo, theirs.origin, ours.work, theirs.work, lambda p: "union" if shift.is_law(p) else "mark")
-        interface = merge(repo, theirs.origin, ours.interface, theirs.interface, lambda _: "union").tree
-        none = repo.empty_tree
-        held_out = merge(repo, none, ours.held_out or none, theirs.held_out or none, lambda _: "union").tree
-        trees = ours.but(work=work.tree, interface=interface, held_out="" if held_out == none else held_out)
-        conflicts = work.conflicts
+    trees, conflicts, clashes = _combine(shift, child.trees) if child.base else (state.trees, (), set())
     slices = state.progress.slices or ()
     parts = "; ".join(", ".join(piece.constructs) for piece in slices)
     seams = Obligation(
@@ -95,7 +107,9 @@ def _absorb(shift: Shift, given: Assigned, child: State) -> Absorbed:
         outcome=child.outcome,
         trees=trees,
         conflicts=conflicts,
-        dispositions=tuple(progress.dispositions),
+        dispositions=tuple(
+            d for d in progress.dispositions if clashes.isdisjoint(test.file for test in (*d.tests, *d.held_out))
+        ),
         obligations=tuple(child.due.obligations),
         interface=tuple(progress.interface),
         changed_tests=tuple(progress.changed_tests),

@@ -9,13 +9,14 @@ from typing import Literal
 from pydantic import Field
 
 from jobs.allium import primer, with_open_questions
+from jobs.config.law import is_allium
 from jobs.ledger import decisions
 from jobs.loop.events import Event, Specified
 from jobs.loop.outline import errors, outline
 from jobs.loop.questions import blocks
-from jobs.loop.records import Citation, Outline, Question
+from jobs.loop.records import Outline, Question
 from jobs.phases.citations import Source, trace
-from jobs.phases.shift import Shift, is_allium
+from jobs.phases.shift import Shift
 from jobs.phases.turns import Name, Result, play, require
 
 MAX_QUESTIONS = 4
@@ -42,7 +43,7 @@ class Draft(Result):
 
 def specify(shift: Shift, operator: Literal["elicit", "distill", "tend"]) -> list[Event]:
     state, trees = shift.state, shift.state.trees
-    path = shift.decisions_path
+    path = shift.law.decisions_path
     # Only decisions that have been merged are precedents.
     precedents = decisions.standing(decisions.parse(path, shift.repo.text(trees.origin, path) or ""))
     turn = play(
@@ -73,6 +74,7 @@ def specify(shift: Shift, operator: Literal["elicit", "distill", "tend"]) -> lis
 
     parked = [question for question in (*state.open_questions, *asked) if not blocks(question, scope)]
     interface = _with_decisions(shift, _with_parked(shift, interface, scope, parked), draft, precedents)
+    amends = operator == "tend" and bool(state.due.answers or state.due.requests)  # on a person's word
     return [
         Specified(
             trees=trees.but(interface=interface, work=_into_work(shift, interface)),
@@ -80,20 +82,10 @@ def specify(shift: Shift, operator: Literal["elicit", "distill", "tend"]) -> lis
             sources=tracing.sources,
             questions=tuple(asked),
             summary=draft.summary[:2000],
-            for_implementer=draft.for_implementer[:8000] if state.due.answers or state.due.requests else "",
-            retest=tuple(draft.retest) if state.due.answers or state.due.requests else (),
+            for_implementer=draft.for_implementer[:8000] if amends else "",
+            retest=tuple(draft.retest) if amends else (),
         )
     ]
-
-
-def by_commit(shift: Shift, scope: Outline, commit: str) -> dict[str, tuple[Citation, ...]]:
-    """Sources after people's commits came in: whatever those changed in the spec needs no other."""
-    progress = shift.state.progress
-    was = {construct.key: construct.fingerprint for construct in progress.outline.constructs}
-    theirs = (Citation(kind="commit", ref=commit),)
-    changed = (construct for construct in scope.constructs if construct.change != "affected")
-    sources = {c.key: progress.sources.get(c.key) if was.get(c.key) == c.fingerprint else theirs for c in changed}
-    return {key: citations for key, citations in sources.items() if citations}
 
 
 def _into_work(shift: Shift, interface: str) -> str:
@@ -160,7 +152,7 @@ def _with_parked(shift: Shift, tree: str, scope: Outline, parked: Sequence[Quest
 
 
 def _with_decisions(shift: Shift, tree: str, draft: Draft, precedents: Sequence[decisions.Decision]) -> str:
-    state, path = shift.state, shift.decisions_path
+    state, path = shift.state, shift.law.decisions_path
     text = shift.repo.text(tree, path)
     recorded = decisions.standing(decisions.parse(path, text or ""))
     overruled = [precedent for precedent in precedents if precedent.id in draft.overrules and precedent in recorded]

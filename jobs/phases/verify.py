@@ -14,6 +14,10 @@ def verify(shift: Shift) -> list[Event]:
     state, trees = shift.state, shift.state.trees
     trial = _trial(shift)
     verdict = shift.verifier.verify(trial)
+    if state.checks_only and verdict.tree != trial.candidate:
+        verdict = _unformatted(shift, trial.candidate, verdict)
+    if state.shipped and not {hit.token for hit in verdict.red_before} <= _excusable(shift):
+        verdict = verdict.model_copy(update={"red_before": ()})
     caught: tuple[str, ...] = ()
     if verdict.status == "passed" and trees.held_out:
         verdict, caught = _hold_out(shift, trial, verdict)
@@ -72,10 +76,25 @@ def _trial(shift: Shift) -> Trial:
         accepted=state.accepted,
         derived=derived,
         require_real_checks=stages[-1].require_real_checks,
-        whole=state.alone or all(stage.verify_only for stage in law.stages),
+        whole=state.checks_only,
         fresh=state.due.fresh,
         hasty=progress.acts <= law.max_repairs and not (state.alone or state.stage.verify_only or law.spike),
     )
+
+
+def _unformatted(shift: Shift, tree: str, verdict: Verdict) -> Verdict:
+    """A run that delivers nothing cannot keep a formatter's changes, so the tree as it stands has not passed."""
+    hits = [
+        Hit(guard="formatter", name=change.path, path=change.path, message=f"A check rewrites {change.path}.")
+        for change in shift.repo.changes(tree, verdict.tree)[:50]
+    ]
+    return verdict.model_copy(update={"tree": tree, "status": "failed", "hits": (*verdict.hits, *hits)})
+
+
+def _excusable(shift: Shift) -> set[str]:
+    """Only what was red without this run's work, of which the baseline may by now hold some."""
+    preflight = shift.state.preflight
+    return {hit.token for hit in preflight.red} if preflight else set()
 
 
 def _underived(shift: Shift) -> str | None:

@@ -16,6 +16,8 @@ _OPTIONS = {
     "unsupported": ("The spec is right as it stands", "Take that out of the spec"),
     "spec-bug": ("Correct the spec", "The spec is right as it stands"),
 }
+# What the run itself has just promised cannot be waved through as a known gap.
+_OWED: dict[str, Literal["code-bug", "spec-bug"]] = {"aspirational": "code-bug", "intentional-gap": "spec-bug"}
 _HEADLINES = {
     "unspecified": "The code does something that the spec never mentions.",
     "unsupported": "The spec says more than its sources support.",
@@ -56,9 +58,10 @@ def weed(shift: Shift) -> list[Event]:
     divergences = turn.result.findings
     require(problem for divergence in divergences for problem in _unfounded(shift, divergence))
     in_scope = {construct.key for construct in progress.outline.constructs}
+    promised = {c.key for c in progress.outline.constructs if c.change != "affected" and not state.code_first}
     findings = [
         Finding(
-            kind=each.kind,
+            kind=_OWED.get(each.kind, each.kind) if each.name in promised else each.kind,
             owner=each.name,
             path=each.path,
             line=each.line,

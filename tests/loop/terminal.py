@@ -6,9 +6,11 @@ import subprocess
 from click.testing import CliRunner
 
 from bot.cli.main import main
+from jobs.dispatch.local import LocalPost
 from jobs.git.remote import Local
 from jobs.ledger.ledger import read_runs
 from jobs.loop.fold import fold
+from jobs.settings import Settings
 from tests.support.story import GOAL, PROJECT, Script, write
 
 CONVERGED = ("converged", "agreed")
@@ -66,6 +68,12 @@ class Terminal:
 
     def goes_on(self, verb, *words, turns=()):
         return self.says(verb, self.id, *words, turns=turns)
+
+    def sends(self, *inputs, turns=()):
+        """What only GitHub would say, on the same repository."""
+        self.script.then(*turns)
+        self.id = self.id or "issue-1"
+        return LocalPost(self.repo, Settings.load(), lambda *_: None).finish(self.id, *inputs)
 
     @property
     def events(self):

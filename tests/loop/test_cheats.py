@@ -80,7 +80,7 @@ def ready(tmp_path_factory):
             # The task's own tests are red already, and excusing them leaves only the spec's to do the catching.
             terminal.says("run", "--entry", "elicit", files["TASK.md"], turns=turns)
             terminal.goes_on("allow", "red-base")
-            assert terminal.state.progress.seen_red, terminal.problems
+            assert terminal.state.seen_red, terminal.problems
     return terminals
 
 

@@ -138,3 +138,9 @@ def test_a_changed_rule_has_its_old_test_changed_and_the_report_lists_it(termina
 
     assert ended(report) == CONVERGED
     assert [change.file for change in terminal.state.progress.changed_tests] == [VISIBLE]
+
+
+def test_redirecting_an_operator_that_ran_alone_goes_on_with_the_loop(terminal):
+    terminal.says("elicit", GOAL, turns=[SPECIFY])
+
+    assert ended(terminal.says("propagate", "--run", terminal.id, turns=[TESTS, RIGHT, AGREES])) == CONVERGED

@@ -71,7 +71,7 @@ class World:
             if state.with_spec:
                 assert self.weeded == state.trees.work
                 assert not (state.unsourced or state.unaccounted or state.progress.outline.faults)
-                assert state.code_first or state.progress.seen_red
+                assert state.code_first or state.seen_red
 
     def take(self, step):
         if isinstance(step, End):

@@ -116,3 +116,18 @@ def test_producers_come_first_and_rules_stay_with_their_lifecycle():
 def test_what_could_not_run_side_by_side_stays_in_one_piece():
     assert slices_of(lifecycle("Invoice", "order: Order"), lifecycle("Order")) == ()
     assert slices_of(lifecycle("Invoice", "order: Order"), lifecycle("Order", "invoice: Invoice")) == ()
+
+
+def test_tests_that_two_slices_put_in_one_file_are_made_again_by_the_parent(terminal):
+    def shares_a_file(name):
+        turn, own = propagate(name), f"tests/test_{name.lower()}.py"
+        (disposition,) = turn.result["dispositions"]
+        disposition["tests"][0]["file"] = "tests/test_charges.py"
+        turn.files["tests/test_charges.py"] = turn.files.pop(own)
+        return turn
+
+    terminal.runs(ENTER, specify(), *(step(name) for name in VALUES for step in (shares_a_file, implement)), goal=GOAL)
+
+    (first, second) = terminal.state.progress.absorbed
+    owners = {obligation.owner for obligation in terminal.state.unaccounted if obligation.purpose == "spec"}
+    assert [SLICES[owner] for owner in owners] == [second] != [first]

@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Iterator
 
-from jobs.config.law import Law
+from jobs.config.law import Law, is_allium
 from jobs.config.patterns import matches
 from jobs.git.repo import SYMLINK
 from jobs.verify.guards.diff import Diff, File
@@ -15,9 +15,10 @@ GUARD = "protect"
 def protect(diff: Diff, law: Law) -> Iterator[Hit]:
     for file in diff.files:
         undo = "Put it back as it was." if file.old else "Remove it."
-        if law.spec and (file.path.endswith(".allium") or file.path == f"{law.spec_folder}/decisions.yml"):
-            message = f"{file.path} is part of the spec, which changes only through a person's answer. {undo}"
-            yield file.hit(GUARD, message).model_copy(update={"token": ""})
+        if is_allium(file.path) or file.path == law.decisions_path:
+            message = f"{file.path} is part of the spec, which changes only on a person's word. {undo}"
+            # A run with no spec of its own has no other way to take that word than `allow`.
+            yield file.hit(GUARD, message).model_copy(update={"token": ""} if law.spec else {"asks": True})
         elif file.path.lower().split("/")[0] == ".github" or matches(file.path, law.protect):
             yield file.hit(GUARD, f"{file.path} is protected. {undo}")
         elif law.protect_tests and file.is_test:
