@@ -5,10 +5,10 @@ import hashlib
 import os
 import tempfile
 import time
+from functools import cache
 from pathlib import Path
 
 DAY = 24 * 3600
-_FORMAT = 1
 _ENTRIES, _BYTES = 2000, 256 * 2**20
 
 
@@ -16,16 +16,22 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]
 
 
+@cache
+def _release() -> float:
+    """Changes with an upgrade, which may name tests differently from the results that are remembered."""
+    return max(path.stat().st_mtime for path in Path(__file__).parent.rglob("*.py"))
+
+
 class Memory:
     """Shared by runs and processes. An entry's modification time is when it expires."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder / f"results-{_FORMAT}"
+        self._folder = folder / "results"
         self._pruned = False
 
     def get(self, key: str) -> bytes | None:
         with contextlib.suppress(OSError):
-            if (path := self._folder / key).stat().st_mtime > time.time():
+            if (path := self._path(key)).stat().st_mtime > time.time():
                 return path.read_bytes()
         return None
 
@@ -38,10 +44,13 @@ class Memory:
             with tempfile.NamedTemporaryFile(dir=self._folder, delete=False) as file:
                 file.write(content)
             os.utime(file.name, (time.time(), time.time() + seconds))
-            Path(file.name).replace(self._folder / key)
+            Path(file.name).replace(self._path(key))
 
     def forget(self, key: str) -> None:
-        (self._folder / key).unlink(missing_ok=True)
+        self._path(key).unlink(missing_ok=True)
+
+    def _path(self, key: str) -> Path:
+        return self._folder / digest(_release(), key)
 
     def _prune(self) -> None:
         entries = sorted(((path.stat(), path) for path in self._folder.iterdir()), key=lambda e: -e[0].st_mtime)
