@@ -81,7 +81,8 @@ def _title(construct: Construct) -> str:
 
 
 def _value(spec: Spec, construct: Construct) -> str:
-    return spec.config["".join(construct.key.rsplit("config.", 1))] if construct.kind == "config" else ""
+    value = spec.config["".join(construct.key.rsplit("config.", 1))] if construct.kind == "config" else ""
+    return listing([value.replace("`", "'")]) if value else ""
 
 
 def _setting(spec: Spec, construct: Construct) -> str:

@@ -118,7 +118,7 @@ def test_diff_compares_a_revision_with_the_working_tree(args):
     commit()
     assert run("diff", *args).stdout == "Nothing changes in meaning.\n"
     write("specs/a.allium", edited(("day * 3", "day * 4")))
-    assert run("diff", *args).stdout.startswith("Config `keep_for` changes from day * 3 to day * 4.\n")
+    assert run("diff", *args).stdout.startswith("Config `keep_for` changes from `day * 3` to `day * 4`.\n")
 
 
 def test_diff_compares_two_revisions_from_a_subfolder(monkeypatch):

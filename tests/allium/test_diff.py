@@ -7,7 +7,7 @@ from tests.allium.specs import LOCKERS, lockers, spec
 def test_a_changed_value_is_traced_to_the_rules_that_use_it():
     changes = diff(lockers(), lockers(("day * 3", "day * 5")))
     assert changes.sentences == (
-        "Config `keep_for` changes from day * 3 to day * 5.",
+        "Config `keep_for` changes from `day * 3` to `day * 5`.",
         "Rule `Store` reads the same, but a value that it uses changes.",
     )
     assert [each.key for each in changes.changed] == ["config.keep_for"]
@@ -21,7 +21,7 @@ def test_a_changed_value_is_traced_to_the_rules_that_use_it():
         ("{ name: String }", "{ name: String, age: Integer }", "External entity `Customer` gains `age: Integer`."),
         ("number: String", "number: Integer", "Variant `Call` changes from `number: String` to `number: Integer`."),
         ("terminal:", "returned -> stored\n terminal:", "Entity `Parcel` gains `returned -> stored`."),
-        ("capacity: Integer = 40", "capacity: Integer = 40, fee: Decimal = 1.5", "Config `fee` is new, and is 1.5."),
+        ("capacity: Integer = 40", "capacity: Integer = 40, fee: Decimal = 1.5", "Config `fee` is new, and is `1.5`."),
         ('open question "Who pays for a return?"', "", "A question is closed: Who pays for a return?"),
     ],
 )
