@@ -17,6 +17,7 @@ import click
 
 from bot.cli.progress import Progress, conclusion
 from bot.cli.summary import summary
+from jobs.config.law import CONFIG_PATH
 from jobs.engines.choose import choose
 from jobs.errors import Trouble
 from jobs.git.remote import Local, Overtaken
@@ -67,6 +68,8 @@ class Person:
         found = _git("rev-parse", "HEAD", "--symbolic-full-name", "HEAD").split("\n")
         if len(found) != 2:
             raise click.ClickException("A run starts from HEAD, and this is not a git repository with a commit.")
+        if _git("--no-optional-locks", "status", "--porcelain", "--", f":/{CONFIG_PATH}"):
+            click.echo(f"{CONFIG_PATH} has changes that are not committed. The run uses HEAD's.", err=True)
         title = text.partition("\n")[0].strip("# ").rstrip(".")[:200]
         words = "-".join(re.findall(r"[a-z0-9]+", title.lower())[:4])[:30].strip("-")
         run = "-".join(filter(None, [f"{datetime.now():%m%d}", words, secrets.token_hex(2)]))

@@ -167,6 +167,13 @@ def test_a_bad_configuration_fails_before_any_turn_and_the_run_goes_on_once_it_i
     assert ended(terminal.goes_on("resume")) == CONVERGED
 
 
+def test_a_configuration_that_is_not_committed_is_pointed_out_and_not_used(terminal):
+    (terminal.repo / CONFIG).write_text("checks:\n  tests: 'false'\n")
+
+    assert ended(fix(terminal, MENDS)) == CONVERGED
+    assert "not committed" in terminal.last.stderr
+
+
 def test_a_persons_commit_on_the_branch_is_kept_and_verified_anew(terminal):
     fix(terminal, MENDS)
     theirs = terminal.commit({**BROKEN, "NOTES.md": "Mine."}, on=terminal.branch)
