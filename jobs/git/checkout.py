@@ -1,12 +1,13 @@
 """A tree's files on disk, byte for byte, beside a sanitised .git that holds one history and nothing else."""
 
+import os
 import shutil
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from jobs.git.ignore import LITTER
-from jobs.git.repo import EXECUTABLE, SUBMODULE, SYMLINK, Entry, GitError, Repo, git
+from jobs.git.repo import EXECUTABLE, SUBMODULE, SYMLINK, Change, Entry, GitError, Repo, git
 from jobs.git.trees import TREE, Trees, is_reserved, quoted
 
 # Inode numbers, owners and change times differ in every copy, and would make `git status` read each file.
@@ -33,6 +34,7 @@ class Clone:
         self._source, self._root, self._git_dir = source, root, root / ".git"
         for folder in ("objects/pack", "refs/heads", "refs/tags", "info", "hooks"):
             (self._git_dir / folder).mkdir(parents=True)
+        self._gone = Entry("0", "0" * len(commit))
         sha256 = len(commit) == 64
         self._write("config", _CONFIG.format(version=int(sha256)) + _SHA256 * sha256)
         self._write("HEAD", "ref: refs/heads/main\n")
@@ -57,9 +59,15 @@ class Clone:
             self._pack([head, *tags.values(), f"^{base_commit}"])
         if head != base_commit:
             shutil.copy2(base / ".git/index", self._git_dir / "index")
-            self._git("read-tree", "--reset", "-i", head)
+            self._stage(self._source.changes(base_commit, tree or parent))
         self._write("refs/heads/main", f"{head}\n")
         self._write("packed-refs", "".join(f"{oid} {name}\n" for name, oid in tags.items()))
+
+    def _stage(self, changes: Iterable[Change]) -> None:
+        """`read-tree` would read every folder of the tree."""
+        removals_first = sorted(changes, key=lambda change: change.new is not None)
+        rows = (f"{' '.join(new or self._gone)}\t{path}\0" for path, _, new in removals_first)
+        self._git("update-index", "-z", "--index-info", stdin=os.fsencode("".join(rows)))
 
     def _pack(self, revisions: Iterable[str]) -> None:
         wanted = "".join(f"{revision}\n" for revision in revisions).encode()

@@ -76,16 +76,28 @@ def overlay(folder: Path, checkout: Checkout, installed: Path | None = None, pro
 
 
 def copy(folder: Path, checkout: Checkout, installed: Path | None = None, products: Sequence[str] = ()) -> Disk:
-    disk = blank(folder)
-    copy_into(disk.top, checkout.pristine / REPO)
-    if outdated := [disk.root / change.path for change in checkout.changes if change.old]:
-        remove(*outdated)
+    disk = _unchanged_part(folder, checkout)
     stamps = {path: _stamp(item.stat(follow_symlinks=False)) for path, item in files_under(disk.root)}
     copy_into(disk.top, checkout.difference / REPO)
     if installed:
         copy_into(disk.top, installed / HOME)
         _graft(installed, products, disk)
     return Disk(folder, stamps=stamps)
+
+
+def bare_copy(folder: Path, checkout: Checkout) -> Disk:
+    """For work of which no snapshot is taken."""
+    disk = _unchanged_part(folder, checkout)
+    copy_into(disk.top, checkout.difference / REPO)
+    return disk
+
+
+def _unchanged_part(folder: Path, checkout: Checkout) -> Disk:
+    disk = blank(folder)
+    copy_into(disk.top, checkout.pristine / REPO)
+    if outdated := [disk.root / change.path for change in checkout.changes if change.old]:
+        remove(*outdated)
+    return disk
 
 
 def mark_deleted(path: Path) -> None:

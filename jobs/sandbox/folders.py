@@ -12,7 +12,7 @@ from pathlib import Path
 
 from jobs.errors import Cancelled, Trouble
 
-PATIENCE = 3  # seconds
+PATIENCE = 1  # seconds
 
 
 def apply_to(paths: Iterable[Path], *program: str | Path) -> str | None:

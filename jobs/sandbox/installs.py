@@ -19,7 +19,7 @@ from jobs.git.snapshot import grant
 from jobs.git.trees import Trees, ancestors, is_tree
 from jobs.sandbox.bench import Bench
 from jobs.sandbox.checkouts import HOME, REPO, Checkouts, boot
-from jobs.sandbox.disk import Disk, copy, copy_into, files_under
+from jobs.sandbox.disk import Disk, bare_copy, copy_into, files_under
 from jobs.sandbox.folders import Scratch, Shelf, remove
 from jobs.sandbox.inputs import Inputs, Watch
 from jobs.sandbox.sandbox import Sandbox
@@ -136,7 +136,7 @@ class Installs:
     def _make(self, folder: Path, tree: str, parent: str, setup: Setup) -> None:
         files = self._checkouts.files(tree)
         with ExitStack() as stack:
-            disk = copy(self._scratch.new(stack), self._checkouts.hold(tree, parent, stack))
+            disk = bare_copy(self._scratch.new(stack), self._checkouts.hold(tree, parent, stack))
             _settle_index(disk.root)
             self._lend_downloads(disk, setup)
             with Watch(disk.root, self._trees, files) as watch:
