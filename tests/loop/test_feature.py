@@ -217,6 +217,8 @@ def test_an_implementer_that_gets_nowhere_is_stopped_and_nothing_is_delivered(te
 
     assert (*ended(report), len(report["ticks"])) == ("failed", "no_progress", 3)
     assert report["ticks"][1].endswith("no progress")
+    repairs = [event.turn.prompt_bytes for event in terminal.events if event.type == "implemented"][1:]
+    assert len(set(repairs)) == 1  # prompts do not grow
     assert terminal.changed_files() == ["specs/shipping.allium"]
     assert "return 499" in terminal.git("show", f"{report['kept']}:shop/shipping.py")
 
