@@ -113,7 +113,6 @@ def test_a_suspended_installation_goes_on_when_it_is_restored(cluster):
     gate.unlink()
     cluster.until(lambda: not cluster.busy())
     cluster.github.unsuspend(installation)
-    cluster.sweep()
     cluster.until(lambda: story.count("claimed") == 2)
     abandon(cluster, story)
 
