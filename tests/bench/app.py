@@ -13,7 +13,7 @@ from bot.playground.loopback import loopback_client
 from bot.playground.playground import Playground
 from jobs.dispatch.processes import children
 from jobs.ledger.clone import Clone
-from tests.bench.measure import Figure, expect
+from tests.bench.measure import Figure, expect, peak_megabytes
 from tests.bench.projects import TAKE_A_TURN, after_turns, configured, modules, program, repository
 from tests.support.story import AGREES, ENTER, PROJECT, Script, Turn, ask, cite, claim, unit_tests
 
@@ -215,9 +215,9 @@ def _memory(pid=None):
     """The largest peak of each kind among the App's own processes."""
     peaks = Counter()
     for child in children(pid or os.getpid()):
-        with suppress(OSError, TypeError):
+        with suppress(OSError):
             words = Path(f"/proc/{child}/cmdline").read_text().split("\0")
             if "bot.cli" in words:
-                peak = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{child}/status").read_text())[1]) / 1024
-                peaks |= Counter({"the web process" if "web" in words else "the largest worker": peak}) | _memory(child)
+                role = "the web process" if "web" in words else "the largest worker"
+                peaks |= Counter({role: peak_megabytes(child)}) | _memory(child)
     return peaks

@@ -2,10 +2,13 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -61,7 +64,7 @@ def _short(value):
 @dataclass(frozen=True)
 class Process:
     seconds: float
-    megabytes: float  # the peak of the largest process in its family
+    megabytes: float  # its own peak, without its children
     code: int
     output: str
     errors: str
@@ -73,13 +76,28 @@ class Process:
 
 
 def timed(*argv, cwd, env):
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors, ThreadPoolExecutor() as pool:
         began = time.perf_counter()
         process = subprocess.Popen(argv, cwd=cwd, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=errors)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds, process.returncode = time.perf_counter() - began, os.waitstatus_to_exitcode(status)
+        peak = pool.submit(_watch, process)
+        code, seconds = process.wait(), time.perf_counter() - began
         output.seek(0), errors.seek(0)
-        return Process(seconds, usage.ru_maxrss / 1024, process.returncode, output.read(), errors.read())
+        return Process(seconds, peak.result(), code, output.read(), errors.read())
+
+
+def _watch(process):
+    """The figure from `wait4` would start at this process's own peak."""
+    peak = 0
+    while process.returncode is None:
+        peak = max(peak, peak_megabytes(process.pid))
+        time.sleep(0.02)
+    return peak
+
+
+def peak_megabytes(pid):
+    with suppress(OSError, TypeError):  # it has ended
+        return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
+    return 0
 
 
 class WentWrong(Exception):

@@ -28,7 +28,7 @@ MANIFEST = {
 
 
 def slow_checks(bench):
-    """Four checks that sleep 1 s, green on the fourth turn; first run"""
+    """Four checks that sleep 1 s, green on the fourth turn"""
     return _race(bench, modules(20), _sleepers(), TAKE_A_TURN, turns=4, faster=3)
 
 
@@ -39,12 +39,12 @@ def stuck(bench):
 
 
 def large(bench):
-    """20,000 files, four turns; second run"""
+    """20,000 files, four turns"""
     return _race(bench, modules(20_000), {"turns": after_turns(4)}, TAKE_A_TURN, turns=4, warm=True, faster=2)
 
 
 def real(bench):
-    """A real project's suite, a wrong turn and then the right one; second run"""
+    """A real project's suite, a wrong turn and then the right one"""
     tools = _environment(bench.downloads / "pytest", "pytest==8.4.2")
     path, files = "more_itertools/recipes.py", _source(bench, tools)
     right, wrong = "return sum(map(pred, iterable))", "return sum(map(pred, iterable)) + 1"
@@ -58,7 +58,7 @@ def real(bench):
 
 
 def tiny(bench):
-    """20 files, one turn, one trivial check; first run"""
+    """20 files, one turn, one trivial check"""
     return _race(bench, modules(20), {"turns": after_turns(1)}, TAKE_A_TURN, turns=1, faster=0.5, more=3)
 
 
@@ -67,13 +67,14 @@ def _sleepers():
 
 
 def _race(bench, files, checks, turn, *, turns, faster, green=True, warm=False, tools=(), more=1):
+    """A first run has an empty data folder. If `warm`, only the second is held to the target."""
     alc = _environment(bench.downloads / "alc", PEER) / "alc"
     engine = program(bench.folder / "engine/claude", ENGINE % turn)
     repo = repository(bench.folder / "repo", files | configured(checks) | _alc_files(checks))
     env = bench.environment(engine.parent, *tools)
 
     def ours(number):
-        data = {"TRUELOOP_DATA_DIR": str(bench.folder / f"data-{0 if warm else number}")}
+        data = {"TRUELOOP_DATA_DIR": str(bench.folder / f"data-{number}")}
         argv = [TRUELOOP, "run", "--blueprint", "fix", "--engine", f"command:{engine}", "--json", "Make it pass"]
         done = timed(*argv, cwd=repo, env=env | data)
         ended = done.json["outcome"], done.json["turns"]
@@ -85,16 +86,15 @@ def _race(bench, files, checks, turn, *, turns, faster, green=True, warm=False, 
         expect((done.json["success"], len(done.json["attempts"])) == (green, turns), done.errors + done.output)
         return done.seconds
 
-    first = [Figure("Trueloop's first run, once", ours(0), "s")] if warm else []
     for name in (TRUELOOP, alc):  # so that neither is timed while it compiles
         timed(name, "run", "--help", cwd=repo, env=env)
-    pairs = [(ours(number), theirs()) for number in range(bench.repeats * more)]
-    trueloop, peer = Figure.of("Trueloop", (a for a, _ in pairs)), Figure.of("ALC", (b for _, b in pairs))
+    rounds = [(ours(number), ours(number), theirs()) for number in range(bench.repeats * more)]
+    names = ("Trueloop, first run", "Trueloop, second run", "ALC")
+    first, second, peer = (Figure.of(name, samples) for name, *samples in zip(names, *rounds, strict=True))
     return [
-        trueloop,
-        peer,
-        Figure("ALC's time over Trueloop's", peer.value / trueloop.value, "x", None, faster),
-        *first,
+        *(first, second, peer),
+        Figure("ALC's time over the first run's", peer.value / first.value, "x", at_least=None if warm else faster),
+        Figure("ALC's time over the second run's", peer.value / second.value, "x", at_least=faster),
     ]
 
 

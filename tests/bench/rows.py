@@ -16,7 +16,7 @@ from tests.bench.measure import Bench, WentWrong
 GROUPS = {
     "peer": ("peer.slow_checks", "peer.stuck", "peer.large", "peer.real", "peer.tiny"),
     "app": ("app.busy", "app.first_turn", "app.slices", "app.story", "webhooks.webhooks", "terminal.commands"),
-    "wide": ("terminal.files", "terminal.suite", "app.thread", "specs.spec", "terminal.ledger"),
+    "wide": ("terminal.files", "terminal.feature", "terminal.suite", "app.thread", "specs.spec", "terminal.ledger"),
 }
 ROWS = {row.partition(".")[2]: row for rows in GROUPS.values() for row in rows}
 

@@ -1,12 +1,13 @@
 """Trueloop alone, at the command line: long histories, large repositories and large suites."""
 
-import json
 import subprocess
 
 from jobs.git.remote import Local
 from jobs.ledger.ledger import RUNS, Ledger
 from tests.bench.measure import TRUELOOP, Figure, expect, timed
 from tests.bench.projects import TAKE_A_TURN, after_turns, configured, modules, program, repository
+from tests.bench.specs import generate
+from tests.support.story import AGREES, ENTER, GOAL, PROJECT, RIGHT, SPECIFY, TESTS, Script
 
 # A runner that takes no time, so that what is measured is Trueloop's. Its last test is red until a turn is taken.
 RUNNER = """failure=$([ -s turns.txt ] || echo '<failure message="No turn yet"/>')
@@ -36,6 +37,16 @@ class Terminal:
         done = self.types("run", "--blueprint", "fix", "--json", "Make it pass")
         expect(done.json["outcome"] == "converged", done.output)
         return done
+
+    def adds_a_feature(self, what, writer="elicit"):
+        """Five turns: enter, the spec, propagate with held-out tests, implement and weed."""
+        script = Script(self.data.with_suffix(".turns")).then(ENTER, SPECIFY.but(phase=writer), TESTS, RIGHT, AGREES)
+        done = self.types("run", "--engine", script.engine, "--json", GOAL)
+        expect((done.json["outcome"], done.json["turns"]) == ("converged", 5), done.output)
+        events = self.types("runs", "show", "--json", done.json["run"]).json["events"]
+        yield Figure(f"{what}: a feature, once", done.seconds, "s")
+        yield Figure(f"{what}: its prompts", sum(e["turn"]["prompt_bytes"] for e in events if e["turn"]), "bytes")
+        yield Figure(f"{what}: its peak memory", done.megabytes, "MB")
 
     def times(self, what, command, shows, **target):
         runs = [self.types(*command.split()) for _ in range(self.bench.repeats)]
@@ -88,7 +99,16 @@ def files(bench):
             project = modules(size) | configured({"turns": after_turns(4)}, **more)
             terminal = Terminal(bench, f"files-{size}-{len(more)}", project)
             yield from terminal.first_and_later(f"{size:,} files{what}")
-        yield terminal.times(f"{size:,} files: `trueloop lint`", "lint --json", json.dumps("problems"))
+
+
+def feature(bench):
+    """A first run from goal to delivery, with a spec, beside many files or a long spec"""
+    yield from Terminal(bench, "small", PROJECT).adds_a_feature("7 files")
+    for size in (20_000, 200_000):
+        yield from Terminal(bench, f"files-{size}", modules(size) | PROJECT).adds_a_feature(f"{size:,} files")
+    for size in (1_000, 10_000):
+        terminal = Terminal(bench, f"spec-{size}", PROJECT | {"specs/tickets.allium": generate(size)})
+        yield from terminal.adds_a_feature(f"{size:,} lines of spec", writer="tend")
 
 
 def suite(bench):
