@@ -111,10 +111,14 @@ class Hub:
         return Pull.model_validate(self.send("GET", f"/pulls/{number}").json())
 
     def pull_from(self, branch: str) -> Pull | None:
-        """The open one, or else the latest."""
+        """The open one, or else the latest. Anyone who can read a repository can open one from our branch."""
         if branch not in self._pulls:
             pulls = self.all(Pull, "/pulls", head=f"{self.name.partition('/')[0]}:{branch}", state="all")
-            self._pulls[branch] = max(pulls, key=lambda pull: (pull.state == "open", pull.number), default=None)
+            self._pulls[branch] = max(
+                (pull for pull in pulls if self.is_us(pull.user) or self.may_order(pull.user)),
+                key=lambda pull: (pull.state == "open", pull.state == "open" and self.is_us(pull.user), pull.number),
+                default=None,
+            )
         return self._pulls[branch]
 
     def open_pull(self, head: str, **fields: object) -> None:

@@ -58,7 +58,12 @@ class Comment(BaseModel):
     body: Text = ""
     html_url: str
     created_at: datetime
+    updated_at: datetime | None = None
     issue_url: str = ""
+
+    @property
+    def place(self) -> int:
+        return int(self.issue_url.rpartition("/")[2])
 
 
 class ReviewComment(Comment):
@@ -96,6 +101,7 @@ class Pull(BaseModel):
     title: Text
     body: Text = ""
     state: str
+    user: Someone
     draft: bool = False
     html_url: str
     head: Tip
