@@ -2,6 +2,7 @@
 
 from bot.github.hub import Hub, unless
 from jobs.dispatch.desk import Run
+from jobs.loop.state import State
 
 _METHODS = {"merge": "allow_merge_commit", "rebase": "allow_rebase_merge", "squash": "allow_squash_merge"}
 
@@ -12,8 +13,10 @@ def merge_if_due(hub: Hub, run: Run) -> None:
         return
     if state.open_questions or state.landed or run.pending or not (listed := hub.pull_from(state.branch)):
         return
+    if _called_off(state):
+        return
     pull = hub.pull(listed.number)
-    if (pull.state, pull.draft, pull.head.sha) != ("open", False, state.green):
+    if (pull.state, pull.draft, pull.head.sha, pull.base.ref) != ("open", False, state.green, state.base_branch):
         return
     if pull.mergeable_state in ("blocked", "behind", "dirty") or _objected_to(hub, pull.number, state.green):
         return
@@ -21,6 +24,12 @@ def merge_if_due(hub: Hub, run: Run) -> None:
         with unless(405, 409):  # a rule forbids it for now, or the head has just moved
             hub.write("PUT", f"/pulls/{pull.number}/merge", sha=state.green, merge_method=method)
             return
+
+
+def _called_off(state: State) -> bool:
+    """A stop finds nothing left to do in a run that has converged, but still means "do not merge"."""
+    heeded = (r.input.kind for r in reversed(state.receipts.values()) if r.result == "taken" or r.input.kind == "stop")
+    return next((kind for kind in heeded if kind != "ci_failure"), None) == "stop"
 
 
 def _objected_to(hub: Hub, number: int, commit: str) -> bool:
