@@ -47,12 +47,14 @@ class Messages:
     def _respond(self, receipt: Receipt) -> None:
         said = receipt.input
         understood = receipt.result == "taken" and said.kind == "reply"  # a model read it, so its author should check
-        refused = receipt.result in ("unknown", "moot") and said.kind != "reply" and said.id.startswith(_TYPED)
+        refused = receipt.result in ("unknown", "moot") and said.id.startswith(_TYPED)
+        if refused and said.kind == "reply" and (self.state.landed or not self.state.open_questions):
+            return
         if understood or refused or receipt.result == "unclear":
             self._say(self._place(said.url), receipt.result, said.id, receipt=receipt, said=said)
 
     def _ask(self, questions: list[Question], place: int, *keys: str) -> None:
-        if new := [question for question in questions if not self.board.find(f"question:{question.number}")]:
+        if new := [question for question in questions if not self.board.said(f"question:{question.number}")]:
             mood = "blocking" if new[0] in self.report.blocking else "parked"
             own = [*(f"question:{question.number}" for question in new), mood, f"to:{self.last.by}"]
             self.board.say(place, self._questions(own), *own, *keys)
@@ -76,7 +78,7 @@ class Messages:
         owed = {
             f"done:{key}": r
             for key, r in remarks
-            if r.done and not r.comment.path and not self.board.find(f"done:{key}")
+            if r.done and not r.comment.path and not self.board.said(f"done:{key}")
         }
         keys = self.ending_key(state), *owed
         self._say(self._place(self.last.url), "ending", *keys, to=self.last.by, pull=self.pull, remarks=owed.values())
@@ -97,7 +99,7 @@ class Messages:
                 self._say(self.pull.number, "remark", f"done:{key}", under=under, remark=remark)
 
     def _say(self, place: int, block: str, *keys: str, under: int | None = None, **values: object) -> None:
-        if not self.board.find(keys[0]):
+        if not self.board.said(keys[0]):
             text = fit(render(f"messages.md:{block}", run=self.report, **values))
             self.board.say(place, text, *keys, under=under)
 

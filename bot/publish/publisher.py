@@ -18,7 +18,7 @@ from bot.publish.messages import Messages
 from bot.publish.render import render
 from bot.publish.report import Links, Report, evidence
 from bot.publish.verdicts import in_merge_queue, superseded, verdicts
-from bot.publish.wording import doing
+from bot.publish.wording import GONE, doing
 from jobs.dispatch.desk import Run
 from jobs.loop.events import Delivered, Moved, Opened
 from jobs.loop.route import route
@@ -50,8 +50,8 @@ def publish(board: Board, run: Run, *, with_checks: bool = True) -> bool:
     status = board.find(f"status:{run.id}")
     if status and int(_tag(status.body, "at") or 0) > len(run.events):
         return False
-    report, talking = Report(state, Links(hub.url)), not in_merge_queue(state)
-    if talking and not status:
+    report, talking = Report(state, Links(hub.url)), not (in_merge_queue(state) or run.knows(GONE))
+    if talking and not board.said(f"status:{run.id}"):
         attempt(lambda: hub.react(f"/issues/{thread}", "eyes"))
     if state.delivered and not state.start.subject:
         attempt(lambda: _ensure_pull(board, report))
@@ -83,7 +83,9 @@ def _ensure_status(board: Board, run: Run, problems: list[str]) -> None:
     keys = key, f"at:{len(run.events)}", f"shows:{shows}"
     status, step = board.find(key), _activity(state)
     if not status:
-        board.say(state.start.thread, fit(standing(board.hub, run, problems)), *keys)
+        board.comments(state.start.thread)  # if they cannot be read, it may be there after all
+        if not (board.said(key) and board.said(keys[-1])):  # a deleted one comes back only with news
+            board.post(state.start.thread, fit(standing(board.hub, run, problems)), *keys)
     elif _tag(status.body, "shows") != shows and (
         run.trouble or run.ahead or not (step in _FLEETING or isinstance(step, End))
     ):
@@ -105,7 +107,7 @@ def _ensure_pull(board: Board, report: Report) -> None:
         hub.write("PATCH", f"/pulls/{pull.number}", body=marked(keys, fit(evidence(state, report.links))))
     board.comments(pull.number)
     # Only until the ending is announced: after that, a draft is a person's choice.
-    if state.green and pull.draft and not board.find(Messages.ending_key(state)):
+    if state.green and pull.draft and not board.said(Messages.ending_key(state)):
         hub.mark_ready(pull)
 
 
@@ -129,7 +131,7 @@ def _pull(hub: Hub, state: State) -> Pull | None:
 
 def _activity(state: State) -> Step | None:
     step = None if state.ending else route(state)
-    checking_only = step == "verify" and (state.alone or state.stage.verify_only)
+    checking_only = step == "verify" and (state.checks_only or state.stage.verify_only)
     return step if step is None or checking_only else _SHOWN_AS.get(step, step)
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 from urllib.parse import quote
 
 from bot.publish.render import render
-from bot.publish.wording import announce, explain
+from bot.publish.wording import announce, explain, objection
 from jobs.loop.questions import blocking, parked
 from jobs.loop.records import Citation, Construct, Disposition, Finding, Question
 from jobs.loop.state import State
@@ -14,6 +14,7 @@ from jobs.verify.cases import TestRef
 from jobs.verify.verdict import CheckResult, Hit
 
 Proof = Literal["red-green", "red", "green", "untried", "structural", ""]
+_WEIGHT = ("request", "answer", "goal", "precedent", "file", "commit")  # a person's latest word first
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,12 @@ class Report:
 
     @property
     def objections(self) -> list[Hit]:
-        return [hit for hit in self.verdict.hits if hit.blocks] if self.verdict else []
+        return [hit for hit in self.hits if hit.blocks]
+
+    @cached_property
+    def hits(self) -> list[Hit]:
+        hits = self.verdict.hits if self.verdict else ()
+        return [hit.model_copy(update={"message": objection(hit.message)}) for hit in hits]
 
     @property
     def tally(self) -> str:
@@ -105,7 +111,7 @@ class Report:
         """Quarantines, waivers and whatever else limits the verdict. Every report repeats them."""
         state = self.state
         found = self.verdict or state.preflight
-        waived = [f"Allowed past `{hit.guard}`: {hit.message}" for hit in state.progress.waived.values()]
+        waived = [f"Allowed past `{hit.guard}`: {objection(hit.message)}" for hit in state.progress.waived.values()]
         assisted = [state.preflight.unverifiable] if state.preflight else []
         warnings = [*assisted, *state.policy.warnings, *(found.notes if found else ()), *waived, *state.notes]
         return [warning for warning in dict.fromkeys(warnings) if warning and warning != self.cause]
@@ -132,12 +138,13 @@ class Report:
 
     def _row(self, construct: Construct, dispositions: list[Disposition]) -> Row:
         state = self.state
+        cited = state.progress.sources.get(construct.key, ())
         return Row(
             construct=construct,
             url=self.links.file(
                 state.base if construct.change == "removed" else state.head, construct.path, construct.line
             ),
-            sources=[self._source(citation) for citation in state.progress.sources.get(construct.key, ())],
+            sources=[self._source(citation) for citation in sorted(cited, key=lambda c: _WEIGHT.index(c.kind))],
             tests=list(dict.fromkeys(test for disposition in dispositions for test in disposition.tests)),
             proof=self._proof(dispositions),
             findings=[finding for finding in state.progress.findings or () if finding.owner == construct.key],

@@ -43,8 +43,8 @@ def verdicts(report: Report, url: str) -> list[Check]:
         notes = [_annotation(n.path, n.line, n.message, result.name, grave=result.blocks) for n in result.annotations]
         checks.append(_check(name, key, _conclusion(result), url, "result", notes, run=report, check=result))
     verdict, findings = report.verdict, state.progress.findings
-    if verdict and (report.objections or (state.green and not state.alone)):
-        notes = [_annotation(hit.path, hit.line, hit.message, hit.guard, grave=hit.blocks) for hit in verdict.hits]
+    if verdict and (report.objections or (state.green and not state.checks_only)):
+        notes = [_annotation(hit.path, hit.line, hit.message, hit.guard, grave=hit.blocks) for hit in report.hits]
         conclusion: Conclusion = "success" if state.green else "failure"
         checks.append(_check(check_name("guards"), key, conclusion, url, "guards", notes, run=report))
     if findings is not None and (state.green or report.drift):

@@ -1,8 +1,12 @@
 """What a run is doing, and why it ended, in words that suit both GitHub and the terminal."""
 
+import re
+
 from jobs.loop.questions import blocking
 from jobs.loop.state import State
 from jobs.loop.steps import Chore, End, Phase, Step
+
+GONE = "gone"  # the id of the stop that a run gets when its issue is deleted
 
 _DOING: dict[Phase | Chore, str] = {
     "open": "cloning the repository",
@@ -31,6 +35,11 @@ _DOING: dict[Phase | Chore, str] = {
     "land": "recording the merge",
 }
 
+# A guard ends its objection with an order to the engine. Indented lines are quoted source.
+_ORDER = re.compile(
+    r"(?:^(\S.*?\.) |\n)(?:Put (?:it|the tests) back|Remove it|Undo that|Fix what it reports)\b.*", re.M
+)
+
 _TYPED = {
     "retry": "trueloop resume {run}",
     "keep": "trueloop resume --keep {run}",
@@ -42,6 +51,11 @@ _TYPED = {
 
 def doing(step: Step) -> str:
     return "finishing" if isinstance(step, End) else _DOING[step]
+
+
+def objection(message: str) -> str:
+    """A guard's message, which is written for the engine, as a person should read it."""
+    return _ORDER.sub(r"\1", message).replace("A test that you cannot see", "A held-out test")
 
 
 def announce(state: State) -> str:
@@ -71,6 +85,8 @@ def explain(state: State, *, terminal: bool) -> tuple[str, str]:
         allowable=list(dict.fromkeys(hit.name for hit in state.allowable)),
     )
     happened, _, advice = text.partition(" => ")
+    if GONE in state.receipts and not terminal:
+        advice = "The work so far is kept. To have me work on this again, label a new issue."
     return "\n".join(filter(None, [happened, _cause(state)])), advice
 
 
