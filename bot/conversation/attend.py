@@ -12,6 +12,8 @@ from bot.github.hub import Hub
 from bot.github.models import Pull
 from bot.publish.merging import merge_if_due
 from bot.publish.publisher import is_published, publish
+from bot.publish.render import render
+from bot.publish.wording import GONE
 from jobs.dispatch.desk import Desk, Run
 from jobs.dispatch.tasks import SWEEP, Job, Task
 from jobs.loop.inputs import Stop
@@ -56,8 +58,10 @@ def _look(hub: Hub, board: Board, desk: Desk, number: int, notes: Notes, runs: l
     issue = hub.issue(number)
     if not issue:
         for run in runs:
-            if not run.knows("gone"):
-                desk.send(hub.repository, run.id, Stop(id="gone", why="the issue was deleted or moved"))
+            if not run.knows(GONE):
+                desk.send(hub.repository, run.id, Stop(id=GONE, why="the issue was deleted or moved"))
+            if run.state.delivered and (orphan := hub.pull_from(run.state.branch)) and orphan.state == "open":
+                board.say(orphan.number, render("notices.md:gone"), GONE)
         return
     pull = hub.pull(number) if issue.pull_request else None
     if pull:

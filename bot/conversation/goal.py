@@ -31,7 +31,12 @@ def same_goal(one: Goal, other: Goal) -> bool:
     return first == second and one.images == other.images
 
 
+def with_addition(goal: Goal, addition: str) -> Goal:
+    """In place of any earlier one."""
+    text = goal.text.partition(_ADDITION)[0] + _ADDITION + addition
+    return goal.model_copy(update={"text": text}) if addition else goal
+
+
 def _goal(title: str, body: str, addition: str = "") -> Goal:
     title, seen = legible(title).strip(), visible(body)
-    text = f"{title}\n\n{seen.text}".strip() + (_ADDITION + addition if addition else "")
-    return Goal(title=title, text=text, images=tuple(seen.images))
+    return with_addition(Goal(title=title, text=f"{title}\n\n{seen.text}".strip(), images=tuple(seen.images)), addition)

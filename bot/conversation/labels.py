@@ -29,7 +29,7 @@ def gestures(thread: Thread) -> Iterator[Deed]:
         for event in [event for event in thread.events if event.event == "closed"][-1:]:
             what = "pull request" if thread.own_pull else "issue"
             yield _moment(thread, event), partial(stop, thread, _moment(thread, event), f"the {what} was closed")
-    elif removal and not thread.own_pull and not any(thread.hub.may_order(event.actor) for event in labellings):
+    elif removal and not thread.own_pull and not any(thread.trusts(_moment(thread, e)) for e in labellings):
         yield _moment(thread, removal), partial(stop, thread, _moment(thread, removal), "the label was removed")
     if issue.state == "open" and any(blueprint_of(label.name) is not None for label in issue.labels):
         yield from _labellings(thread, labellings)
@@ -52,9 +52,7 @@ def _labellings(thread: Thread, events: list[IssueEvent]) -> Iterator[Deed]:
     if thread.own_pull:
         yield from ((moment, partial(thread.reply, moment, "not_an_issue")) for moment in moments[:1])
         return
-    trusted = [
-        (moment, event) for moment, event in zip(moments, events, strict=True) if thread.hub.may_order(moment.by)
-    ]
+    trusted = [(moment, event) for moment, event in zip(moments, events, strict=True) if thread.trusts(moment)]
     if not trusted:
         yield from ((moment, partial(thread.refuse, moment, "label_refused")) for moment in moments[:1])
         return

@@ -7,13 +7,13 @@ from functools import partial
 
 from bot.conversation.labels import Deed
 from bot.conversation.obey import obey
-from bot.conversation.speech import numbered, orders, own_words, quotation
+from bot.conversation.speech import addresses, numbered, orders, own_words, quotation, touches
 from bot.conversation.starting import answer
-from bot.conversation.thread import Moment, Thread
+from bot.conversation.thread import Moment, Thread, is_stopped
 from bot.github import models
 from jobs.dispatch.desk import Run
-from jobs.loop.hear import halted
 from jobs.loop.inputs import Answer, Command, Comment, Reply, Review
+from jobs.redact import redact
 
 _LONG = 5000  # characters: Markdown can be made slow to parse, and anyone can comment
 _SLACK = timedelta(seconds=1)  # GitHub's times are cut to the second
@@ -26,7 +26,7 @@ def utterances(thread: Thread) -> Iterator[Deed]:
     for comment, place in sorted(comments, key=lambda found: found[0].id):
         path = f"/issues/comments/{comment.id}"
         moment = Moment(f"comment:{comment.id}", comment.user, comment.created_at, place, comment.html_url, path)
-        if comment.user.is_person and (len(comment.body) < _LONG or thread.hub.may_order(comment.user)):
+        if comment.user.is_person and (len(comment.body) < _LONG or thread.trusts(moment)):
             yield moment, partial(_hear_comment, thread, moment, comment)
     if pull := thread.own_pull or (thread.pull(thread.current) if thread.current else None):
         for review in thread.hub.reviews(pull.number):
@@ -37,47 +37,67 @@ def utterances(thread: Thread) -> Iterator[Deed]:
 
 def _hear_comment(thread: Thread, moment: Moment, comment: models.Comment) -> None:
     run = thread.current
-    if _obeyed(thread, moment, comment.body) or not run or thread.handled(moment.id):
+    if _obeyed(thread, moment, comment.body) or not run:
+        return
+    if thread.handled(moment.id):
+        _hear_correction(thread, run, moment, comment)
         return
     # Only what was written after a question was put can be an answer to it.
-    unsettled = [*thread.left_open, *(question.number for question in run.state.open_questions)]
-    put = [n for n in unsettled if (posting := thread.board.find(f"question:{n}")) and posting.id < comment.id]
-    words = own_words(comment.body) if run.state.next_question > 1 else ""
-    answers = numbered(words, _asked(run, moment) | set(put), bare=put)
-    readable = words and not thread.is_over(run) and not thread.left_open.keys() >= set(put)
-    if not (answers or readable):
-        return
-    if not thread.hub.may_order(moment.by):
-        if answers:
+    late = thread.left_open
+    unsettled = [*late, *(question.number for question in run.state.open_questions)]
+    put = [n for n in unsettled if (posting := thread.board.said(f"question:{n}")) and posting < comment.id]
+    words = own_words(comment.body) if run.state.next_question > 1 or "@" in comment.body else ""
+    if answers := numbered(words, _asked(run, moment) | set(put), bare=put):
+        if thread.trusts(moment):
+            answer(thread, moment, answers)
+            thread.acknowledge(moment)
+        else:
             thread.refuse(moment, "answer_refused")
-    elif answers:
-        answer(thread, moment, answers)
-        thread.acknowledge(moment)
-    else:
-        thread.send(run.id, Reply(**moment.signature, text=words))
+    elif words and not thread.is_over(run) and not late.keys() >= set(put):
+        if thread.trusts(moment) and not is_stopped(run):  # a stopped run reads it when it goes on
+            thread.send(run.id, Reply(**moment.signature, text=words))
+    elif meant := [late[n] for n in put if n in late and touches(words, late[n])]:
+        if thread.trusts(moment):
+            thread.reply(moment, "late_prose", question=meant[0])
+    elif addresses(words, thread.hub.access.app.slug) and thread.trusts(moment):
+        thread.reply(moment, "addressed")
+
+
+def _hear_correction(thread: Thread, run: Run, moment: Moment, comment: models.Comment) -> None:
+    """People change an answer by editing it."""
+    if not comment.updated_at or comment.updated_at <= comment.created_at or thread.is_over(run):
+        return
+    edit = replace(moment, id=f"{moment.id}.edit-{comment.updated_at.timestamp():.0f}")
+    inputs = [*(receipt.input for receipt in run.state.receipts.values()), *run.pending]
+    versions = [said for said in inputs if isinstance(said, Answer) and said.id.partition(".")[0] == moment.id]
+    before = {number: redact(words) for said in versions for number, words in said.answers.items()}
+    asked = _asked(run, moment)
+    now = numbered(own_words(comment.body), asked, bare=asked) if versions and not thread.handled(edit.id) else {}
+    if (changed := {n: words for n, words in now.items() if redact(words) != before.get(n)}) and thread.trusts(edit):
+        thread.send(run.id, Answer(**edit.signature, answers=changed))
 
 
 def _hear_review(thread: Thread, moment: Moment, review: models.Review) -> None:
     inline = [c for c in thread.board.review_comments(moment.place) if c.pull_request_review_id == review.id]
-    comments = []
+    comments, trusted = [], thread.handled(moment.id) or thread.trusts(moment)
     for comment in inline:
         part = replace(moment, id=f"inline:{comment.id}", url=comment.html_url, path=f"/pulls/comments/{comment.id}")
-        if not _obeyed(thread, part, comment.body) and (words := own_words(comment.body)):
+        if not _obeyed(thread, part, comment.body) and trusted and (words := own_words(comment.body)):
             line = comment.line or comment.original_line
             comments.append(Comment(**part.signature, text=words, path=comment.path, line=line))
     summary = replace(moment, id=f"summary:{review.id}")
-    words = "" if _obeyed(thread, summary, review.body) else own_words(review.body)
+    words = "" if _obeyed(thread, summary, review.body) or not trusted else own_words(review.body)
     run = thread.current
     if not run or thread.own_pull or thread.is_over(run) or review.state == "DISMISSED" or thread.handled(moment.id):
         return
-    if not thread.hub.may_order(moment.by):
+    if not trusted:
         return
     if answers := numbered(words, _asked(run, moment), bare=()):
         if not thread.handled(summary.id):
             thread.send(run.id, Answer(**summary.signature, answers=answers))
     elif words and review.state != "APPROVED":
         comments.insert(0, Comment(**summary.signature, text=words))
-    if comments and halted(run.state) and not run.pending:
+    if comments and is_stopped(run):
         thread.reply(moment, "review_held", f"held:{moment.id}")
     elif comments:
         thread.send(run.id, Review(**moment.signature, comments=tuple(comments)))
@@ -92,7 +112,7 @@ def _obeyed(thread: Thread, moment: Moment, body: str) -> bool:
         part = replace(moment, id=f"{moment.id}.{index}") if index else moment
         if thread.handled(part.id):
             continue
-        if thread.hub.may_order(moment.by):
+        if thread.trusts(moment):
             obey(thread, part, order, quotation(body))
         else:
             thread.refuse(moment)

@@ -11,7 +11,7 @@ from bot.conversation.labels import Deed, gestures
 from bot.conversation.listen import utterances
 from bot.conversation.notes import Press
 from bot.conversation.obey import obey
-from bot.conversation.thread import Moment, Thread
+from bot.conversation.thread import Moment, Thread, is_stopped
 from bot.conversation.triage import LOOK
 from bot.conversation.visible import legible
 from bot.github.app import blueprint_of
@@ -32,22 +32,33 @@ def look(thread: Thread) -> None:
     timeline = _since_the_start(thread, sorted([*signs, *spoken], key=lambda deed: deed[0].at))
     gestured = {moment.id for moment, _ in signs}
     heeded = [moment.at for moment, _ in timeline if thread.knows(moment.id)]
+    held: list[Deed] = []
     for moment, act in timeline:
         # A label or a closing counts for nothing once somebody has said something since.
         if moment.id in gestured and (thread.handled(moment.id) or (heeded and moment.at < heeded[-1])):
             continue
-        try:
-            act()
-        except Rejected as rejection:  # a locked thread, say, must not keep a later `stop` from being heard
-            log.warning("could not reply", moment=moment.id, why=str(rejection))
+        if moment.id not in gestured and thread.current and is_stopped(thread.current):
+            held.append((moment, act))
+        _do((moment, act))
     for press in thread.notes.presses:
         _press(thread, press)
     if run := thread.current:
-        _watch(thread, run)
+        if not is_stopped(run):  # what was said to a stopped run is heard as soon as it goes on
+            for deed in held:
+                _do(deed)
+        _watch(thread, thread.current or run)
     elif (
         thread.notes.snapshots and not signs and any(blueprint_of(tag.name) is not None for tag in thread.issue.labels)
     ):
         thread.look_again(LOOK, EVENTS_LAG_SECONDS)  # GitHub lists a label's event a little after it sends it
+
+
+def _do(deed: Deed) -> None:
+    moment, act = deed
+    try:
+        act()
+    except Rejected as rejection:  # a locked thread, say, must not keep a later `stop` from being heard
+        log.warning("could not reply", moment=moment.id, why=str(rejection))
 
 
 def _since_the_start(thread: Thread, timeline: list[Deed]) -> list[Deed]:

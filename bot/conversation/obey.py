@@ -25,6 +25,7 @@ _NUMBER = re.compile(r"[Qq#]?(\d{1,4})(?:[.:)]\s|\s|[.:)]?$)\s*(.*)", re.DOTALL)
 def obey(thread: Thread, moment: Moment, order: Order, quotation: str = "") -> None:
     verb, run = order.verb, thread.current
     live = run if run and not thread.is_over(run) else None
+    elsewhere = moment.place != thread.issue.number
     if not verb:
         # Its own key leaves the comment open to being corrected by an edit.
         thread.reply(moment, "typo", f"typo:{moment.id}", word=order.word, suggestion=order.suggestion)
@@ -41,7 +42,7 @@ def obey(thread: Thread, moment: Moment, order: Order, quotation: str = "") -> N
     elif verb.name in ("start", "restart"):
         _choose_blueprint(thread, moment, order)
     elif verb.name == "spike":
-        start(thread, moment, "spike", words=order.text)
+        start(thread, moment, "spike", words=order.text, again=elsewhere)
     elif run and verb.name == "answer" and (answers := _answers(order.text, run)):
         answer(thread, moment, answers)
     elif live and verb.name == "retry":
@@ -51,9 +52,9 @@ def obey(thread: Thread, moment: Moment, order: Order, quotation: str = "") -> N
     elif live:
         thread.reply(moment, "usage", f"usage:{moment.id}", verb=verb)
     elif verb.name == "retry":
-        start(thread, moment, run.state.blueprint if run else "")
+        start(thread, moment, run.state.blueprint if run else "", again=True)
     elif "issue" in verb.starts:
-        start(thread, moment, entry=_ENTRIES[verb.name], words=order.text if verb.takes else "")
+        start(thread, moment, entry=_ENTRIES[verb.name], words=order.text if verb.takes else "", again=elsewhere)
     else:
         thread.reply(moment, "over" if run else "no_run", verb=verb)
     thread.acknowledge(moment)

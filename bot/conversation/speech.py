@@ -7,6 +7,7 @@ from itertools import groupby
 
 from bot.conversation.commands import PREFIX, Order, order_in
 from bot.conversation.visible import Line, joined, visible
+from jobs.loop.records import Question
 
 MOST_ORDERS = 10
 
@@ -29,6 +30,7 @@ _COURTESY = re.compile(
     r"(?:\n(?:thanks?|thank you|thx|cheers|regards|best|sent from)\b.{0,30}(?:\n{1,2}.{0,25})?)\Z", re.I
 )
 _DOUBT = re.compile(r"\?$|\b(?:not sure|no idea|don.t know|dunno|tbd|will (?:ask|check)|let me (?:ask|check))\b", re.I)
+_COMMON = {"about", "after", "before", "could", "should", "their", "there", "these", "where", "which", "would"}
 
 
 def orders(body: str) -> list[Order]:
@@ -80,6 +82,21 @@ def numbered(words: str, asked: Collection[int], *, bare: Collection[int]) -> di
     others = "|".join(str(number) for number in bare if number not in texts) or "(?!)"
     crowded = re.compile(rf"(?:^|\s)Q?(?:{others})[.:)]\s", re.I)
     return {} if any(not text or _DOUBT.search(text) or crowded.search(text) for text in texts.values()) else texts
+
+
+def addresses(words: str, login: str) -> bool:
+    return bool(re.match(rf"@{re.escape(login)}(?![\w/-])", words, re.IGNORECASE))
+
+
+def touches(words: str, question: Question) -> bool:
+    """Whether prose may be about a question, as far as can be told with no model."""
+    said = words.casefold()
+    if said.startswith("@"):
+        return False
+    named = re.search(rf"\bq{question.number}\b", said)
+    chosen = any(re.match(rf"{re.escape(option.casefold())}(?!\w)", said) for option in question.options)
+    terms = set(re.findall(r"\w{5,}", " ".join([question.text, *question.options]).casefold())) - _COMMON
+    return bool(named or chosen or terms.intersection(re.findall(r"\w+", said)))
 
 
 def _sent(body: str) -> str:

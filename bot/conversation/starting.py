@@ -2,9 +2,8 @@
 
 from itertools import count
 
-from bot.conversation.goal import goal_at, same_goal
+from bot.conversation.goal import goal_at, same_goal, with_addition
 from bot.conversation.thread import Moment, Thread, is_spike
-from bot.conversation.triage import LOOK
 from bot.publish.render import render
 from jobs.dispatch.desk import Run
 from jobs.loop.inputs import Answer, Command, Goal, Redirect, Restart, Start
@@ -12,14 +11,23 @@ from jobs.loop.questions import spell_out
 from jobs.loop.records import Entry
 
 
-def start(thread: Thread, moment: Moment, blueprint: str = "", entry: Entry | None = None, words: str = "") -> None:
+def start(
+    thread: Thread,
+    moment: Moment,
+    blueprint: str = "",
+    entry: Entry | None = None,
+    words: str = "",
+    *,
+    again: bool = False,
+) -> None:
+    """`again` is for someone who did not ask for the issue as it now reads, and may not have seen an edit to it."""
     pull, hub = thread.own_pull, thread.hub
     stem = f"pr-{pull.number}-{pull.head.sha[:7]}" if pull else f"issue-{thread.issue.number}"
     taken = {run.id for run in thread.runs}
     name = next(name for n in count(1) if (name := stem if n == 1 else f"{stem}-{n}") not in taken)
     if not pull and blueprint != "spike" and (rules := hub.barriers(f"trueloop/{name}")):
         thread.reply(moment, "branch_rules", rules=rules, branch=f"trueloop/{name}")
-    elif goal := _goal(thread, moment, words):
+    elif goal := _standing_goal(thread, moment, words) if again else _goal(thread, moment, words):
         opening = Start(
             **moment.signature,
             goal=goal,
@@ -48,7 +56,6 @@ def go_on(thread: Thread, moment: Moment, blueprint: str = "", *, afresh: bool =
 
 def resume(thread: Thread, moment: Moment, run: Run) -> None:
     thread.send(run.id, Command(**moment.signature, kind="retry"))
-    thread.look_again(LOOK)  # for reviews that came while it was stopped
 
 
 def answer(thread: Thread, moment: Moment, answers: dict[int, str]) -> None:
@@ -66,12 +73,16 @@ def answer(thread: Thread, moment: Moment, answers: dict[int, str]) -> None:
     if live:
         thread.send(live.id, Redirect(**moment.signature, operator="tend", text=words))
     else:
-        start(thread, moment, words=words)
+        start(thread, moment, words=words, again=True)
 
 
 def current_blueprint(run: Run) -> str:
     chosen = [said.blueprint for said in run.pending if isinstance(said, Restart) and said.blueprint]
     return chosen[-1] if chosen else run.state.blueprint
+
+
+def _standing_goal(thread: Thread, moment: Moment, words: str) -> Goal | None:
+    return with_addition(thread.current.state.goal, words) if thread.current else _goal(thread, moment, words)
 
 
 def _goal(thread: Thread, moment: Moment, words: str = "") -> Goal | None:

@@ -62,7 +62,7 @@ def survey(desk: Desk, hub: Hub) -> None:
 
 def _commanded(hub: Hub, since: datetime) -> set[int]:
     comments = hub.all(Comment, "/issues/comments", since=_stamp(since))
-    return {int(c.issue_url.rpartition("/")[2]) for c in comments if c.user.is_person and PREFIX in c.body.lower()}
+    return {c.place for c in comments if c.user.is_person and PREFIX in c.body.lower()}
 
 
 def _note(hub: Hub, issue: Issue) -> str:

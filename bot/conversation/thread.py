@@ -6,16 +6,20 @@ from functools import cached_property
 from typing import TypedDict
 
 from bot.conversation.notes import Notes
-from bot.github.board import Board
+from bot.github.board import Board, keys_of
 from bot.github.hub import Hub
+from bot.github.memo import Register
 from bot.github.models import Issue, IssueEvent, Pull, User
 from bot.publish.markdown import fit
 from bot.publish.render import render
 from bot.publish.verdicts import in_merge_queue
 from jobs.dispatch.desk import Desk, Run
 from jobs.dispatch.tasks import Task
+from jobs.loop.hear import halted
 from jobs.loop.inputs import Input
 from jobs.loop.records import Question
+
+MOST_REFUSALS_NOTED = 10  # for each person: noting one is a write, and anyone can comment
 
 
 class Signature(TypedDict):
@@ -79,7 +83,15 @@ class Thread:
         return run.state.landed or (pull is not None and pull.state == "closed")
 
     def handled(self, moment_id: str) -> bool:
-        return self.board.find(moment_id) is not None or self.knows(moment_id)
+        return bool(self.board.said(moment_id)) or self.knows(moment_id)
+
+    def trusts(self, moment: Moment) -> bool:
+        """What was done without write access stays void, whatever access its author gains later."""
+        if moment.id in self._void.entries or self.board.said(f"void:{moment.id}"):
+            return False
+        if not (trusted := self.hub.may_order(moment.by)):
+            self._void.add({moment.id: 1})
+        return trusted
 
     def knows(self, moment_id: str) -> bool:
         return any(run.knows(moment_id) for run in self.runs)
@@ -99,13 +111,30 @@ class Thread:
 
     def refuse(self, moment: Moment, notice: str = "no_access") -> None:
         """Once for each person, so that nobody can make us talk without end."""
-        self.reply(moment, notice, f"{notice}:{moment.by.login}")
+        key, text = f"{notice}:{moment.by.login}", render(f"notices.md:{notice}", by=moment.by.login)
+        void = f"void:{moment.id}"  # in the comment, it outlasts Redis
+        self.board.say(moment.place, text, key, void)
+        refusal = self.board.find(key)
+        if refusal and not self.board.said(void) and len(keys := keys_of(refusal.body)) <= MOST_REFUSALS_NOTED:
+            self.board.edit(refusal, text, *keys, void)
 
     def look_again(self, note: str, delay: float = 0) -> None:
         self.desk.ask(Task.thread(self.hub.repository, self.issue.number, note), delay)
 
+    @cached_property
+    def _void(self) -> Register:
+        return Register(self.hub, "void", str(self.issue.number))
+
     def _refresh(self) -> None:
         self.runs = self.desk.runs(self.hub.repository, self.issue.number)
+
+
+def is_stopped(run: Run) -> bool:
+    """Or will be, once it has read its inbox."""
+    turns = [said.kind for said in run.pending if said.kind not in ("answer", "reply", "review", "ci_failure")]
+    if turns and turns[-1] == "stop":
+        return halted(run.state) or run.state.outcome in (None, "waiting")
+    return halted(run.state) and not turns
 
 
 def is_spike(run: Run) -> bool:

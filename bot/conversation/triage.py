@@ -16,6 +16,18 @@ LOOK = "look"
 GLANCE = "glance"  # look only if the thread has a run
 PUSHED = "pushed"  # someone's pull request has a new head
 
+_ISSUE_ACTIONS = {
+    "opened",
+    "labeled",
+    "unlabeled",
+    "edited",
+    "closed",
+    "reopened",
+    "unlocked",
+    "deleted",
+    "transferred",
+}
+
 Payload = dict[str, Any]
 
 
@@ -37,10 +49,7 @@ def triage(event: str, payload: Payload) -> Iterable[Task]:
 
 def _threads(event: str, action: str | None, payload: Payload) -> Iterator[tuple[int | None, str]]:
     match event, action:
-        case (
-            "issues",
-            "opened" | "labeled" | "unlabeled" | "edited" | "closed" | "reopened" | "deleted" | "transferred",
-        ):
+        case "issues", _ if action in _ISSUE_ACTIONS:
             issue = payload["issue"]
             labelled = action in ("opened", "labeled") and _labelled(issue, payload.get("label"))
             yield issue["number"], _snapshot(payload) if labelled else LOOK if _labelled(issue) else GLANCE
@@ -56,7 +65,9 @@ def _threads(event: str, action: str | None, payload: Payload) -> Iterator[tuple
             yield payload["pull_request"]["number"], LOOK
         case "pull_request_review", "submitted" | "dismissed" if not _by_bot(payload["review"]):
             yield _issue_behind(payload), GLANCE
-            if not _issue_behind(payload) and _commands(payload["review"]):
+            review = payload["review"]  # a lone line comment comes as a review with no body
+            lone = review["state"] == "commented" and not review.get("body")
+            if not _issue_behind(payload) and (lone or _commands(review)):
                 yield payload["pull_request"]["number"], LOOK
         case "push", _ if not _by_bot({"user": payload.get("sender")}):
             yield issue_of(payload["ref"]), GLANCE

@@ -1,8 +1,17 @@
+import re
+
 import pytest
 
 from bot.playground.playground import Playground
 from tests.conversation.stage import ENGINE, Story
 from tests.support.openapi import problems
+
+
+def shape(call):
+    """Validation is slow, so of the reads that differ only in their numbers and text, one is enough."""
+    path = re.sub(r"^/repos/[^/]+/[^/]+|[0-9a-f]{40}|\d+", "*", call.path)
+    fields = frozenset(re.findall(rb'"\w+": ?(?:null|[\["{])?', call.reply))
+    return call.method, path, call.status, fields, tuple(call.query), call.body
 
 
 @pytest.fixture(scope="session")
@@ -14,7 +23,8 @@ def stories(tmp_path_factory):
     engine.chmod(0o755)
     with Playground(f"command:{engine}", sandbox=False, settings={"sweep_seconds": 3600}) as playground:
         yield playground, folder
-        assert problems([call for call in playground.github.log if call.who == playground.app.bot.login]) == []
+        calls = {shape(call): call for call in playground.github.log if call.who == playground.app.bot.login}
+        assert problems(list(calls.values())) == []
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ from pathlib import Path
 from bot.conversation.triage import SURVEY
 from bot.github.board import keys_of
 from bot.playground.standin.faults import Faults
+from bot.playground.standin.threads import announce
 from jobs.dispatch.shelf import Shelf
 from jobs.dispatch.tasks import Repository, Task
 from tests.support.story import BODY, PROJECT, TITLE, Script, Turn
@@ -130,6 +131,12 @@ class Story:
     def forget(self):
         """Redis loses all that it knew of this repository."""
         Shelf(self.playground.redis, self._known).clear()
+
+    def delete_issue(self):
+        """GitHub has no REST call for this."""
+        with self.github.world.lock:
+            announce(self.github.world, self.repo.issues[ISSUE], "deleted", self.github.maintainer)
+            del self.repo.issues[ISSUE]
 
     def pin(self, path, commit):
         """Add a submodule to the default branch."""

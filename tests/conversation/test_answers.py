@@ -75,10 +75,38 @@ def test_a_parked_question_holds_up_auto_merge_and_can_be_answered_after_the_mer
     s.is_silent()
     assert "Merged in #2" in s.status
 
+    s.ada.comment(PULL, "Thanks, all. Shipping it today.")
+    s.is_silent()
+    s.ada.comment(PULL, "I think abroad is dearer.")
+    s.says("If that answers **Q1**", "`Q1: a`", on=PULL)
+
+    s.ada.edit_issue(ISSUE, body="PINEAPPLE")
+    s.github.clock.advance(5)
     s.ada.comment(PULL, "1. b")
     s.says("**Q2.**")
     assert "Asked: Should abroad cost more? Answered: Yes" in s.prompts
+    assert "PINEAPPLE" not in s.prompts
     assert len(s.statuses) == 2
+
+
+def test_no_answer_is_lost_to_a_deleted_question_an_edit_or_a_stop(story):
+    two = ASKS.but(result={"questions": [*ASKS.result["questions"], ask("Refunded?", ["Yes", "No"], ["Shipping"])]})
+    s = story(ENTER, two, reading(number=2, quote="never", meaning="No"), SPECIFY, files=RATIFY).label()
+    s.ada.request("DELETE", f"/issues/comments/{s.says('I need 2 answers')['id']}")
+    first = s.ada.comment(ISSUE, "1. a")
+    s.says("I still need an answer")
+    s.github.clock.advance(5)
+    s.ada.edit_comment(first["id"], "1. b")
+    s.says("I still need an answer")
+
+    s.ada.comment(ISSUE, "/trueloop stop")
+    s.says("Stopped")
+    s.ada.comment(ISSUE, "We never refund it.")
+    s.is_silent()
+    s.ada.comment(ISSUE, "/trueloop retry")
+    s.says("Understood", "Refunded? **No**")
+    s.says("wants it approved")
+    assert "tax? **After tax**" in s.ada.pull(PULL)["body"]
 
 
 def test_operators_run_alone_and_redirect_a_run(story):
@@ -88,11 +116,9 @@ def test_operators_run_alone_and_redirect_a_run(story):
     s.ada.comment(ISSUE, "/trueloop elicit")
     s.says("I ran elicit alone")
     s.ada.comment(ISSUE, "/trueloop tend Say that it is in cents.")
-    s.says("alone")
+    s.says("ready for review")
     assert "Say that it is in cents." in s.prompts
 
-    s.ada.comment(ISSUE, "/trueloop retry")
-    s.says("ready for review")
     s.ada.comment(ISSUE, "/trueloop weed")
     s.says("ready for review")
     assert "5000" in s.ada.read("shop/shipping.py", BRANCH)

@@ -36,12 +36,23 @@ def test_help_status_typos_and_commands_with_nothing_to_do_each_get_one_reply_an
         s.says(reply)
     assert s.verdict() == "success"
 
+    s.ada.comment(PULL, "@trueloop please say it louder")
+    s.says("submit a review", on=PULL)
+
+    for number in (ISSUE, PULL):
+        for comment in s.ada.comments(number):
+            if comment["user"]["login"] == s.playground.app.bot.login:
+                s.ada.request("DELETE", f"/issues/comments/{comment['id']}")
+    s.ada.comment(ISSUE, "That is tidier.")
+    s.is_silent()
+    assert s.statuses == []
+
 
 def test_a_failure_says_what_to_do_and_its_buttons_work(story):
     lint = "test ! -e broken || { echo 'greeting.txt:1:1: E1 rude'; yes 'é @victim' | head -c 300000; exit 1; }"
     wordy = BREAKS.but(result={"summary": "word " * 14_000})
     s = story(wordy, MENDS, files=quick(lint, more="check_output_chars: 60000\n")).label("trueloop:fix")
-    s.says("Failed", "`tidy` still failed", "more characters cut", "/trueloop retry", "/trueloop keep", "/commit/")
+    s.says("Failed", "`tidy` failed", "more characters cut", "/trueloop retry", "/trueloop keep", "/commit/")
     checks = s.checks()
     assert (checks["trueloop"]["conclusion"], checks["trueloop / tidy"]["conclusion"]) == ("failure", "failure")
     assert [(note["path"], note["start_line"]) for note in s.ada.annotations(checks["trueloop / tidy"]["id"])] == [
@@ -54,6 +65,7 @@ def test_a_failure_says_what_to_do_and_its_buttons_work(story):
     assert s.ada.read("greeting.txt", BRANCH) == "hello\n"
     assert (s.verdict(), s.ada.pull(PULL)["draft"]) == ("failure", True)
     assert "work that has not passed" in s.ada.pull(PULL)["body"]
+    assert "not on the branch" not in s.ada.pull(PULL)["body"]
 
     s.github.rerun(s.repo, s.checks()["trueloop"]["id"])
     s.says("ready for review", on=PULL)
@@ -90,11 +102,11 @@ def test_stop_unlabelling_and_closing_each_end_the_turn_and_the_run_can_go_on(st
 def test_a_protected_file_is_named_and_allow_accepts_it(story):
     edit = FIX.but({"migrations/1.sql": "select 1;\n"})
     s = story(edit, files=quick(more='protect: ["migrations/**"]\n')).label("trueloop:fix")
-    s.says("**protect**", "/trueloop allow migrations/1.sql")
+    assert "Remove it" not in s.says("**protect**", "is protected.", "/trueloop allow migrations/1.sql")["body"]
     assert s.checks()["trueloop / guards"]["conclusion"] == "failure"
     s.ada.comment(ISSUE, "/trueloop allow `migrations/1.sql`")
     s.says("ready for review", "Worth knowing", "migrations/1.sql")
-    assert "migrations/1.sql" in s.ada.pull(PULL)["body"]
+    assert "migrations/1.sql is protected.\n" in s.ada.pull(PULL)["body"]
 
 
 def test_a_spike_is_linked_and_never_put_on_a_branch(story):

@@ -2,9 +2,10 @@
 
 import os
 import signal
+from pathlib import Path
 
-from tests.conversation.stage import BRANCH, CONFIG, FIX, PULL, SLOW_FIX, quick
-from tests.support.story import PROJECT, Turn
+from tests.conversation.stage import BRANCH, CONFIG, FIX, ISSUE, PULL, SLOW_FIX, quick
+from tests.support.story import AGREES, ENTER, PROJECT, RIGHT, SPECIFY, TESTS, Turn
 
 POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'a' * 64}\nsize 12\n"
 
@@ -27,13 +28,25 @@ def test_lost_replies_and_server_errors_duplicate_nothing(story):
     assert len(names) == len(set(names))
 
 
-def test_a_killed_worker_is_replaced_and_a_renamed_repository_followed(story):
-    s = story(SLOW_FIX, files=quick()).label("trueloop:fix")
+def test_a_worker_killed_after_the_tests_are_committed_is_replaced_and_a_renamed_repository_followed(story):
+    s = story(ENTER, SPECIFY, TESTS, RIGHT.but(sh=SLOW_FIX.sh), AGREES).label()
     os.kill(s.worker_of(s.held()), signal.SIGKILL)
     s.github.rename(s.repo, "store")
     s.release()
     s.says("ready for review")
     assert s.verdict() == "success"
+    assert "🔴→🟢" in s.ada.pull(PULL)["body"]
+
+
+def test_deleting_the_issue_stops_the_run_and_the_pull_request_is_told(story):
+    s = story(SLOW_FIX, files=quick()).label("trueloop:fix")
+    engine = s.held()
+    s.playground.until(s.ada.pulls, "the draft")
+    s.delete_issue()
+    s.says("was deleted or moved", on=PULL)
+    assert not Path(f"/proc/{engine}").exists()
+    assert s.verdict() == "cancelled"
+    assert "/trueloop retry" not in s.ada.pull(PULL)["body"]
 
 
 def test_an_edited_workflow_is_named_and_never_pushed_and_the_rest_is_kept(story):
@@ -73,7 +86,7 @@ def test_changing_or_skipping_a_test_does_not_pass(story):
     changes = Turn("implement", files=wrong | {test: PROJECT[test].replace("350", "4")})
     skips = Turn("implement", files={test: PROJECT[test].replace("    def ", "    @unittest.skip('no')\n    def ")})
     s = story(changes, skips, files={CONFIG: PROJECT[CONFIG].replace("2", "1")}).label("trueloop:fix")
-    s.says(test)
+    assert "Put the tests back" not in s.says(test)["body"]
     assert s.verdict() in ("failure", "action_required")
     assert s.ada.files(PULL) == []
 
@@ -94,8 +107,16 @@ checks:
     assert [s.checks()[f"trueloop / {name}"]["conclusion"] for name in ("api", "web")] == ["success", "skipped"]
 
 
-def test_an_unreachable_submodule_is_named(story):
-    modules = '[submodule "lib"]\n\tpath = vendor/lib\n\turl = ../missing.git\n'
-    s = story(FIX, files=quick() | {".gitmodules": modules})
+def test_a_submodule_is_named_while_it_is_unreachable_and_then_checked_out_at_its_pinned_commit(story):
+    modules = '[submodule "lib"]\n\tpath = vendor/lib\n\turl = ../lib.git\n'
+    s = story(FIX, files=quick("grep -q pinned vendor/lib/version") | {".gitmodules": modules})
     s.pin("vendor/lib", "1" * 40)
-    s.label("trueloop:fix").says("vendor/lib")
+    s.label("trueloop:fix").says("vendor/lib", "could not be fetched")
+
+    library = s.github.add_repository(s.repo.full_name.replace("/shop", "/lib"), private=False)
+    author = s.github.person("maintainer", library)
+    s.pin("vendor/lib", author.commit("main", {"version": "pinned\n"}))
+    author.commit("main", {"version": "later\n"})
+    s.ada.comment(ISSUE, "/trueloop retry")
+    s.says("ready for review")
+    assert [file["filename"] for file in s.ada.files(PULL)] == ["greeting.txt"]

@@ -16,6 +16,7 @@ def test_a_review_with_no_body_and_fifteen_comments_is_one_round_with_a_reply_in
     s.eve.review(PULL, "PINEAPPLE", comments=[{"path": "greeting.txt", "line": 1, "body": "PINEAPPLE"}])
     s.ada.review(PULL, "Looks good", event="APPROVE")
     s.is_silent()
+    s.repo.roles["outsider"] = "write"
 
     s.github.faults.webhooks = False
     s.ada.review(PULL, comments=[{"path": "greeting.txt", "line": 1, "body": f"Point {n}."} for n in range(15)])
@@ -89,6 +90,26 @@ def test_auto_merge_waits_for_the_rules_and_takes_only_the_verified_commit(story
     assert "Merged in #2" in s.status
 
 
+def test_auto_merge_takes_no_outsiders_pull_request_from_our_branch_and_a_stop_calls_it_off(story):
+    s = story(FIX, files=quick(more="auto_merge: true\n"))
+    s.github.add_rule(s.repo, "pull_request", "main", required_approving_review_count=1)
+    s.ada.commit("release", {})
+    s.converged()
+    theirs = s.eve.open_pull(BRANCH, "Into the release", base="release")["number"]
+    s.is_silent()
+    assert not s.ada.pull(theirs)["merged"]
+
+    s.ada.comment(PULL, "/trueloop stop")
+    s.says("I will not merge it", on=PULL)
+    s.ada.review(PULL, event="APPROVE")
+    s.is_silent()
+    assert not s.ada.pull(PULL)["merged"]
+
+    s.ada.comment(PULL, "/trueloop retry")
+    s.says("ready for review", on=PULL)
+    assert [s.ada.pull(number)["merged"] for number in (PULL, theirs)] == [True, False]
+
+
 def test_someones_own_pull_request_is_not_blocked_and_can_be_verified_and_weeded(story):
     s = story(AGREES, files=quick() | shipping_spec())
     first = s.ada.commit("mine", {"broken": ""})
@@ -106,7 +127,7 @@ def test_someones_own_pull_request_is_not_blocked_and_can_be_verified_and_weeded
     assert s.verdict(first) == "failure"
 
     second = s.ada.commit("mine", {"broken": None, **RIGHT.files})
-    s.ada.comment(own, "/trueloop weed")
+    s.ada.review(own, comments=[{"path": "shop/shipping.py", "line": 1, "body": "/trueloop weed"}])
     s.says("the spec and the code agree", on=own)
     assert s.verdict(second) == "success"
     assert s.ada.pull(own)["head"]["sha"] == second

@@ -21,7 +21,7 @@ def test_duplicate_triggers_make_one_run_on_the_default_branch_from_visible_text
     assert "<!-- MANGO -->" in s.prompts
 
 
-def test_a_label_without_write_access_starts_nothing_until_a_maintainer_does(story):
+def test_a_label_without_write_access_starts_nothing_even_once_its_author_has_gained_it(story):
     s = story(FIX, files=quick())
     s.github.add_user("trish", "triage")
     s.eve.open_issue("Greet", "Say hello.")
@@ -36,7 +36,13 @@ def test_a_label_without_write_access_starts_nothing_until_a_maintainer_does(sto
     s.says("There is no blueprint `fxi`", "Did you mean `fix`?")
     assert s.statuses == []
 
-    s.ada.comment(ISSUE, "/trueloop start fix")
+    s.repo.roles |= {"outsider": "write", "trish": "write"}
+    s.forget()
+    s.ada.comment(ISSUE, "Welcome to the team.")
+    s.is_silent()
+    assert s.statuses == []
+
+    s.eve.comment(ISSUE, "/trueloop start fix")
     s.says("ready for review")
     assert "PINEAPPLE" not in s.prompts
 
