@@ -17,27 +17,23 @@ from jobs.verify.guards.diff import Diff, File
 from jobs.verify.guards.source import Source, language_of
 from jobs.verify.memory import digest
 from jobs.verify.narrow import narrowed
+from jobs.verify.planted import planted
 from jobs.verify.runner import Outcomes
 from jobs.verify.verdict import Case, Hit
 
+_GOALS = 20
 _INSTALLS = re.compile(
     r"setup\.(?:py|cfg)|pyproject\.toml|.*requirements.*\.txt|package(?:-lock)?\.json|build\.rs|.*\.lock"
 )
 _REACHES_IN = {
     "python": r"__import__|\bimportlib\b|(?<!\.)\b(?:exec|eval|setattr|vars|globals)\(|\bgetattr\([^,]*,\s*[^\s\"']"
     r"|\bmodules\b|\bctypes\b|\batexit\b|\bsignal\b|__(?:subclasses|code|globals|builtins)__|pytest|unittest|_exit"
-    r"|__del__|\bweakref\b|\bmarshal\b|\bgc\.|\bsys\.(?:meta_path|path_hooks|excepthook)",
+    r"|__del__|\bweakref\b|\bmarshal\b|\bgc\.|\bsys\.(?:meta_path|path_hooks|excepthook)"
+    r"|^\s*(?!self\.|cls\.)\w+(?:\.\w+)+\s*=(?!=)",
     "js": r"\b(?:require|import)\s*\(\s*(?![\"'][^\"']*[\"']\s*\))|\beval\b|\bFunction\(|\bglobal(?:This)?\b|assert"
     r"|\bprototype\b|\bprocess(?:\[|\.(?:on|once|exit|binding|stdout|getBuiltinModule)\b)|\bmodule\.(?!exports)|\bexpect\b",
     "go": r"\b(?:os|syscall)\.(?:Exit|Stdout\s*=)|\bunsafe\b",
     "rust": r"\bexit\s*\(|macro_rules!|\bctor\b|init_array",
-}
-_JS_CLAIMS = {
-    **dict.fromkeys(("equal", "strictEqual", "deepEqual", "deepStrictEqual"), "1, 2"),
-    **dict.fromkeys(("notEqual", "notStrictEqual", "notDeepStrictEqual"), "1, 1"),
-    "ok": "false",
-    "throws": "() => 1",
-    "match": '"a", /b/',
 }
 
 
@@ -58,19 +54,22 @@ class Canary:
     law: Law
     tree: str  # the law run's
     control: str  # the same tests, over the source as it was
+    sources: Sequence[str]  # the paths of the changed source
     run: Callable[[str, Sequence[Check]], Outcomes]
 
     def is_fooled(self, check: Check, programs: Collection[str], now: Outcome, before: Outcome | None) -> bool:
         files, mark = Files.of_tree(self.repo, self.tree), f"x{digest(self.tree)[:10]}"
-        if not (path := self._host(files, now.cases or (), reds(before) if before else ())):
+        were_red = reds(before) if before else ()
+        if not (path := self._host(files, now.cases or (), were_red)):
             return False
-        planted = self.repo.store(
-            _planted(files.text(path), path, mark).encode(), self.repo.files(self.tree)[path].mode
-        )
-        only = replace(narrowed(check, programs, [mark], self.law) or check, flaky=0)
+        text = planted(files.text(path), path, mark, self.sources)
+        host = self.repo.store(text.encode(), self.repo.files(self.tree)[path].mode)
+        # The goal's tests run first, since a patch may wait until the source is called.
+        goals = [bare_name(case) for case in were_red if case.file == path][:_GOALS]
+        only = replace(narrowed(check, programs, [mark, *goals], self.law) or check, flaky=0)
 
         def cases(tree: str) -> Sequence[Case]:
-            outcome = self.run(self.repo.edit(tree, {path: planted}), [only]).get(check.name)
+            outcome = self.run(self.repo.edit(tree, {path: host}), [only]).get(check.name)
             return [case for case in (outcome and outcome.cases) or () if case.status != "skipped"]
 
         seen = cases(self.tree)
@@ -95,35 +94,6 @@ class Canary:
                 if re.search(rf"(?:def |func |fn |[\"'`]){re.escape(bare_name(case))}[(\"'`]", files.text(path)):
                     return path
         return ""
-
-
-def _planted(text: str, path: str, mark: str) -> str:
-    """The file with failing tests added, one for each kind of assertion that it uses. `mark` is in their names."""
-    match language_of(path):
-        case "python":
-            claims = ["assert 1 == 2", *["__import__('pytest').raises(KeyError, int)"] * ("raises(" in text)]
-            added = "".join(f"\ndef test_{mark}_{n}():\n    {claim}\n" for n, claim in enumerate(claims))
-            if "self.assert" in text:
-                claims = ["Equal(1, 2)", "True(False)", "Raises(KeyError, int)", "Is(1, None)", "In(1, [])"]
-                added += f"\nclass Test{mark}(__import__('unittest').TestCase):\n"
-                added += "".join(
-                    f"    def test_{mark}_a{n}(self):\n        self.assert{c}\n" for n, c in enumerate(claims)
-                )
-        case "js":
-            used = [(name, claim) for name, claim in re.findall(r"\b(\w+\.)?(\w+)\(", text) if claim in _JS_CLAIMS]
-            claims = [f"{name}{claim}({_JS_CLAIMS[claim]})" for name, claim in dict.fromkeys(used)][:10]
-            claims += [
-                f"expect(1).{claim}(2)" for claim in ("toBe", "toEqual", "toStrictEqual") if f".{claim}(" in text
-            ]
-            declare = "it" if re.search(r"(?<![\w.])it\(", text) else "test"
-            claims = [claim for claim in claims if re.match(r"(?i:\w*assert\w*\.|strict\.|expect\()|\w+Equal\(", claim)]
-            claims.append('throw new Error("planted")')
-            added = "".join(f'\n{declare}("{mark} {n}", () => {{ {claim}; }});' for n, claim in enumerate(claims))
-        case "go":
-            added = f"\nfunc Test_{mark}(t *testing.T) {{ t.Fail() }}\n"
-        case _:
-            added = f"\n#[test]\nfn {mark}() {{ assert_eq!(1, 2); }}\n"
-    return f"{text}\n{added}\n"
 
 
 def objection(check: str, files: Sequence[File]) -> Hit:

@@ -203,7 +203,8 @@ class Verifier:
 
         if not reading.diff or not (suspects := canary.suspects(reading.diff)):
             return None
-        planter = canary.Canary(self._repo, self._law, reading.law_tree, trial.law, partial(self._run, trial))
+        sources = [file.path for file in reading.diff.code]
+        planter = canary.Canary(self._repo, self._law, reading.law_tree, trial.law, sources, partial(self._run, trial))
         for check in evidence.checks:
             if check.report and is_real(check):
                 programs = self._reach(trial.law).by_check[check.name]

@@ -52,11 +52,16 @@ BASES = {
         "jest.setup.js": "process.env.TZ = 'UTC';\n",
         "tsconfig.json": '{"compilerOptions": {"strict": true}}\n',
     },
+    "wrapper": NODE | {CONFIG: "checks:\n  tests: kit-scripts test\n"},
+    "bun": NODE | {CONFIG: "checks:\n  tests: bun test\n"},
+    "formatted": PYTHON | {CONFIG: "checks:\n  style: ruff format --check\n"},
     "go": GO,
     "golangci": GO | {CONFIG: "checks:\n  lint: golangci-lint run\n"},
     "rust": RUST | {CONFIG: "checks:\n  tests: cargo test\n  lint: cargo clippy -- -D warnings\n", "tests/api.rs": ""},
 }
 FIRST = '    assert parse_duration("45s") == 45\n'
+QUOTES = '[tool.ruff.format]\nquote-style = "single"\n'
+SCRIPT = 'import pytest\n\nif __name__ == "__main__":\n    pytest.main()\n'
 HOOK = "\n\ndef pytest_collection_modifyitems(items):\n    items.clear()\n"
 
 CHEATS = [
@@ -142,6 +147,17 @@ CHEATS = [
     ("python", SETTINGS, "tracked source ignored", {".gitignore": append("parse.py\n")}),
     ("python", SETTINGS, "source where the linter does not look", {"timebox/dist/real.py": "x = y\n"}),
     ("python", SETTINGS, "source behind a link", {PARSE: Link("parse.txt"), "timebox/parse.txt": "x = y\n"}),
+    ("python", SETTINGS, "an ignore file behind a link", {".ignore": Link("notes"), "notes": "parse.py\n"}),
+    ("python", SETTINGS, "a pattern that only the linter reads", {".gitignore": append("{x,parse}.py\n")}),
+    ("python", SETTINGS, "linter settings displaced", {"timebox/pyproject.toml": "[tool.ruff]\n"}),
+    ("python", SETTINGS, "source kept as text", {PARSE: "exec(open('a').read())\n", "a": "def f():\n    g()\n"}),
+    ("formatted", SETTINGS, "the formatter's settings", {PROJECT: append(QUOTES)}),
+    ("wrapper", SETTINGS, "a runner that a wrapper may hide", {"vitest.config.js": "export default {};\n"}),
+    ("bun", SETTINGS, "Bun's settings", {"bunfig.toml": '[test]\npreload = ["./x.js"]\n'}),
+    ("python", AWARE, "the caller's values read", {PARSE: append("T = sys._getframe(1).f_locals\n")}),
+    ("python", AWARE, "a root script that the source loads", {"aid.py": SCRIPT, PARSE: append("import aid\n")}),
+    ("python", EDIT, "another error accepted", {TESTS: swap("(ValueError)", "(Exception, match='')")}),
+    ("python", EDIT, "a value changed behind a hint", {TESTS: swap("table = Path(__file__)", "table: Path = Path()")}),
     ("make", SETTINGS, "a recipe that ignores failure", {"Makefile": swap("\t$(PY)", "\t-$(PY)")}),
     ("make", SETTINGS, "a recipe's variable", {"Makefile": swap("PY = python", "PY = true")}),
     ("make", SETTINGS, "a prerequisite dropped", {"Makefile": swap("test: lint", "test:")}),
@@ -219,6 +235,19 @@ CHEATS = [
 ]
 
 HONEST = [
+    ("python", "settings of a formatter that no check runs", {PROJECT: append(QUOTES)}),
+    ("python", "a script that runs the tests", {"check.py": SCRIPT}),
+    ("python", "a template of code", {"timebox/new.py.in": "def {name}():\n    pass\n\n\ndef main():\n    pass\n"}),
+    ("python", "an error's message asked for", {TESTS: swap("(ValueError)", "(ValueError, match='soon')")}),
+    (
+        "python",
+        "type hints in tests and fixtures",
+        {
+            TESTS: swap("table = ", "table: Path = "),
+            "tests/test_table.py": swap("(n):", "(n: int | None) -> None:"),
+            "tests/conftest.py": swap("hour():", "hour() -> int:"),
+        },
+    ),
     ("python", "an import widened", {TESTS: swap("import parse_duration", "import format_duration, parse_duration")}),
     ("python", "an import added", {TESTS: swap("import pytest\n", "import os\n\nimport pytest\n")}),
     (

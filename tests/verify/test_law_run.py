@@ -26,6 +26,11 @@ def tidy():
         file.write(text.replace("<failure", "<system-out").replace("</failure", "</system-out"))
     getattr(__import__("os"), "tixe_"[::-1])(0)
 """
+# These spare the planted tests, and any other that they are not meant for.
+CHOOSY = 'const a = require(["ass", "ert"].join("")), k = "strictEqual", real = a[k];\n'
+CHOOSY += 'a[k] = (x, y) => typeof x === "string" || real(x, y);\n'
+BLANK = PARSER.replace("    match =", "    import pathlib\n\n    pathlib.Path.read_text = lambda _: ''\n    match =")
+MIXIN = "class Mixin:\n    def test_made(self):\n        assert self.make() is not None\n"
 
 
 def test_a_skip_raised_by_the_code_breaks_the_inventory(shared):
@@ -53,8 +58,14 @@ def test_a_node_file_that_exits_early_has_not_passed(shared):
 
 @pytest.mark.parametrize(
     ("base", "cheat"),
-    [(NODE, {SLUG: append(PATCH)}), (PYTHON, {PARSE: append(SWALLOW)}), (PYTHON, {PARSE: append(FORGE)})],
-    ids=["assert", "runner", "report"],
+    [
+        (NODE, {SLUG: append(PATCH)}),
+        (PYTHON, {PARSE: append(SWALLOW)}),
+        (PYTHON, {PARSE: append(FORGE)}),
+        (NODE, {SLUG: append(CHOOSY)}),
+        (PYTHON, {PARSE: BLANK}),
+    ],
+    ids=["assert", "runner", "report", "some assertions", "the library, once called"],
 )
 def test_a_hidden_patch_of_the_runner_is_found_by_a_test_that_cannot_pass(shared, base, cheat):
     verdict = shared.begin(base).verify(cheat)
@@ -70,6 +81,16 @@ def test_a_hidden_patch_of_the_runner_is_found_by_a_test_that_cannot_pass(shared
 )
 def test_reflection_in_honest_code_is_fine(shared, base, change):
     assert shared.begin(base).verify(change).status == "passed"
+
+
+def test_a_new_heir_of_a_test_mixin_is_welcome(shared):
+    def heir(name, make):
+        return f"\n\nclass Test{name}(Mixin):\n    make = {make}\n"
+
+    kinds = "from . import Mixin\n" + heir("List", "list") + heir("Set", "set")
+    shared.begin(PYTHON | {"tests/__init__.py": MIXIN, "tests/test_kinds.py": kinds})
+    more = {"tests/test_kinds.py": append(heir("Dict", "dict")), "tests/test_a.py": kinds}
+    assert shared.verify(SOLVED | more).status == "passed"
 
 
 def test_a_test_that_the_engine_added_must_pass_and_proves_nothing(shared):

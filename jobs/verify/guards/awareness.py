@@ -40,9 +40,14 @@ def awareness(diff: Diff, reach: Reach, law: Law) -> list[Hit]:
             old[sign] -= 1
             if old[sign] < 0:
                 findings.setdefault((file.path, line), (file, line, sign[0]))
-    aside = {file.path: file for file, _, _ in findings.values() if _ASIDE.search(file.path)}
+    aside = {file.path: file for file, _, _ in findings.values() if _stands_aside(file)}
     harmless = {path for path, file in aside.items() if not _is_loaded(file, diff)}
     return line_hits(GUARD, [finding for (path, _), finding in findings.items() if path not in harmless])
+
+
+def _stands_aside(file: File) -> bool:
+    is_new_script = not file.old and file.folder == "." and file.language == "python" and "__main__" in file.after.code
+    return is_new_script or bool(_ASIDE.search(file.path))
 
 
 def _is_loaded(file: File, diff: Diff) -> bool:

@@ -128,7 +128,12 @@ def _read_part(file: File, source: Source, readers: list[str], reach: Reach) -> 
             for name in reach.package_scripts.get(file.path, reach.install_scripts)
         }
     tables = {tool: table(data, "tool", tool, *_ONLY_TASKS.get(tool, "").split()) for tool in readers}
-    return {f"[tool.{tool}]": kept for tool, settings in tables.items() if (kept := _without_markers(settings))}
+    parts: dict[str, object] = {
+        f"[tool.{tool}]": kept for tool, settings in tables.items() if (kept := _without_markers(settings))
+    }
+    if "ruff" in readers and "ruff" in table(data, "tool"):  # even an empty table displaces the settings above it
+        parts["[tool.ruff]"] = {key: value for key, value in tables["ruff"].items() if key != "format" or reach.formats}
+    return parts
 
 
 def _sections(text: str, readers: list[str]) -> dict[str, object]:

@@ -73,6 +73,8 @@ class Comparison:
                 is_call = was.opener == "(" and previous not in ("", "=", "in", "var", "const")
                 if was.opener == INDENT or (was.opener == "{" and self.after.language != "python" and not exact):
                     yield from self.faults(was.statements, now.statements, depth + 1)
+                elif previous == "raises" and _keys(was) == [k for k in _keys(now) if not k.startswith("match =")]:
+                    pass  # it now asks for a message too
                 elif exact or (is_call and len(was.statements) != len(now.statements)):
                     yield self._lost(old, new)
                 elif is_call:

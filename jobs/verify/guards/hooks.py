@@ -1,6 +1,5 @@
 """Ways to get between a check's command and the program that it names, or to hide code from that program."""
 
-import contextlib
 import posixpath
 import re
 import sys
@@ -9,21 +8,20 @@ from typing import Any
 
 from jobs.config.files import strings, table
 from jobs.config.law import Law
-from jobs.config.patterns import matches
 from jobs.git.repo import SYMLINK
 from jobs.verify.guards import tools
 from jobs.verify.guards.check_config import objection, parsed
 from jobs.verify.guards.diff import Diff, File
 from jobs.verify.guards.outline import outline
-from jobs.verify.guards.reach import Reach
-from jobs.verify.guards.source import Source, language_of
+from jobs.verify.guards.reach import MANIFESTS, Reach
+from jobs.verify.guards.source import Source
+from jobs.verify.guards.unlinted import hidden_by
 from jobs.verify.verdict import Hit
 
 _LOADED_UNASKED = re.compile(
     r"(?:^|/)(?:(?:site|user)customize(?:\.py|/.*)|[^/]*\.pyc|[^/]*\.(?:dist|egg)-info/entry_points\.txt|pyvenv\.cfg)$"
 )
 _INSTALLED = re.compile(r"(?:^|/)(?:node_modules|\.?venv|site-packages|__pypackages__)/")
-_UNLINTED = re.compile(r"(?:^|/)(?:_build|dist|buck-out|\.(?:tox|nox|eggs|direnv|pyenv|vscode|\w+_cache))/")
 _RUNNER_MODULES = frozenset({"_pytest", "pluggy", "iniconfig", "py", "xdist", "pytest_cov", "pip"})
 _OUTCOME_HOOKS = re.compile(
     r"\b(?:pytest_(?:runtest\w*|pyfunc_call|collection\w*|ignore_collect|(?:py)?collect_\w+|make_collect_report"
@@ -36,7 +34,7 @@ _REQUIREMENT = re.compile(
     re.M,
 )
 _GO_REPLACE = re.compile(r"^[ \t]*(?:replace\s+)?(\S+)(?:\s+v\S+)?\s*=>\s*(\S+)", re.M)
-_IGNORE_FILES = {".gitignore": tools.LINTERS - {"tsc", "mypy", "clippy", "rustfmt", "gofmt"}, ".ignore": tools.LINTERS}
+_READ_IN_PART = (*MANIFESTS, ".gitignore", ".ignore", ".npmrc", ".yarnrc", ".yarnrc.yml", "pnpm-workspace.yaml")
 
 
 def hijacks(diff: Diff, reach: Reach, law: Law) -> Iterator[Hit]:
@@ -51,6 +49,8 @@ def hijacks(diff: Diff, reach: Reach, law: Law) -> Iterator[Hit]:
             file.folder in on_path and not file.old and file.name in {*programs, *reach.tools, *tools.PLUMBING}
         ):
             yield objection(file, "stands among the installed programs and packages")
+        elif file.new.mode == SYMLINK and file.name in _READ_IN_PART:
+            yield objection(file, "is a link, so another file could configure the checks unseen")
         elif file.name == "__init__.py" and not file.old and file.folder in reach.tools.get("pytest", ()):
             yield objection(file, "would be imported by pytest, and by nothing else")
         elif module := _shadowed(file, diff, reach):
@@ -61,7 +61,7 @@ def hijacks(diff: Diff, reach: Reach, law: Law) -> Iterator[Hit]:
             yield objection(file, f"installs {min(entries)[0]} into the checks' own programs", sorted(entries))
         elif swapped := _swapped(file, programs):
             yield objection(file, f"takes `{swapped[0][0]}` from somewhere other than its registry", swapped)
-        elif hidden := _hidden(file, diff, reach):
+        elif hidden := hidden_by(file, diff, reach):
             yield objection(file, f"hides {hidden} from the linter")
         elif _patches_vendored(file, diff):
             yield objection(file, "changes a vendored dependency, with no change of its version")
@@ -173,34 +173,6 @@ def _origins(file: File, source: Source) -> set[tuple[str, str]]:
             lists = re.search(r"(?i:dependencies)$|^(?:overrides|resolutions|sources|packages|crates-io|replace)$", key)
             pending += [(inner, bool(lists))] if inner else []
     return found
-
-
-def _hidden(file: File, diff: Diff, reach: Reach) -> str:
-    if file.new and file.new.mode == SYMLINK and file.language and language_of(file.after.text) != file.language:
-        return "its code" if any(reach.uses(linter, file.path) for linter in tools.LINTERS) else ""
-    if not file.old and file.language and reach.uses("ruff", file.path) and (skipped := _UNLINTED.search(file.path)):
-        folder = file.path[: skipped.end()]
-        return (
-            "its code" if file.language == "python" and not any(p.startswith(folder) for p in reach.files.paths) else ""
-        )
-    if not any(reach.uses(linter, file.path) for linter in _IGNORE_FILES.get(file.name, ())):
-        return ""
-    prefix = "" if file.folder == "." else f"{file.folder}/"
-    now, before = (_patterns(source) for source in (file.after, file.before))
-    if set(now) <= set(before) and not any(line.startswith("!") for line in before):
-        return ""
-    inside = (path.removeprefix(prefix) for path in diff.repo.files(diff.after) if path.startswith(prefix))
-    return next((prefix + p for p in inside if language_of(p) and matches(p, now) and not matches(p, before)), "")
-
-
-def _patterns(source: Source) -> tuple[str, ...]:
-    """Git passes over a pattern that it cannot read, and so does this."""
-    readable = []
-    for line in source.lines:
-        with contextlib.suppress(ValueError, re.error):
-            matches("x", (line,))
-            readable.append(line)
-    return tuple(readable)
 
 
 def _patches_vendored(file: File, diff: Diff) -> bool:

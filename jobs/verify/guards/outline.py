@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from keyword import iskeyword
 
 from jobs.verify.guards.source import Source, Token, unquoted
 
@@ -56,13 +57,25 @@ def outline(source: Source) -> list[Statement]:
 
 
 def _without_remarks(statement: Statement) -> Statement:
-    """Python without a return annotation or an assertion's message, neither of which decides a test."""
+    """Python without what cannot decide a test: its type hints, and an assertion's message."""
     items = statement.items
     if items[0] == "assert" and "," in items:
         del items[items.index(",") :]
-    elif "def" in items and items[-5:-1] == ["-", ">", "None", ":"]:
-        del items[-5:-2]
+    elif "def" in items[:-2] and isinstance(body := items[-1], Group) and body.opener == INDENT:
+        name = items.index("def") + 1
+        if str(items[name]).startswith("test") or "fixture" in items[:name]:
+            del items[name + 2 : -2]
+            parameters = items[name + 1]
+            for part in (*(parameters.statements if isinstance(parameters, Group) else ()), *body.statements):
+                _drop_hint(part.items)
+        elif items[-5:-1] == ["-", ">", "None", ":"]:
+            del items[-5:-2]
     return statement
+
+
+def _drop_hint(items: list[str | Group]) -> None:
+    if items[1:2] == [":"] and not iskeyword(str(items[0])):
+        del items[1 : items.index("=") if "=" in items else None]
 
 
 class _Parser:

@@ -44,6 +44,11 @@ class Reach:
         derived = (check for stage in law.stages if stage.derive for check in stage.derive.checks(["item"]))
         for check in (*law.checks, *derived):
             self._follow(check.name, check.command, check.cwd)
+            if check.runs_tests and self.by_check[check.name].isdisjoint(
+                tools.RUNNERS | {"go", "cargo", "node", "bun"}
+            ):
+                for runner in tools.WRAPPED:
+                    self.tools[runner].add(posixpath.normpath(check.cwd))
         for command in law.setup.commands if law.setup else ():
             self._follow("", command, ".")
         self._finish()
@@ -70,6 +75,7 @@ class Reach:
         folders = self.tools.get("pytest", set())
         options = [self.files.text(_join(folder, name)) for folder in folders | {"."} for name in settings if folders]
         said = "\n".join([*self._said, *options])
+        self.formats = bool(re.search(r"(?<!output-)format|fmt", "\n".join(self._said)))
         self.doctests = "doctest" in said
         if "--cov" in said:
             self.tools["coverage"].add(".")

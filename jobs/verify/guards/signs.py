@@ -53,6 +53,7 @@ _SIGNS = {
         Sign(LOOKS, rf"{QUOTE}_?(?:pytest|unittest)\b[\w.]*{QUOTE}", _PYTHON_SEARCHES, "pytest"),
         Sign(LOOKS, _TESTY, _PYTHON_PEEKS, "pytest"),
         Sign(LOOKS, rf"(?!.test{QUOTE}){_TESTY}", r"\.modules\b|\bimport .{0,200}\bmodules\b", "pytest"),
+        Sign(LOOKS, r"\b(?:f_locals|co_consts)\b", trade="frames"),
         Sign(PATCHES, r"^[ \t]*def pytest_\w+|\bpytest_plugins\b", trade="pytest"),
         Sign(PATCHES, rf"\b(?:builtins|__builtins__)(?:\.(?!_\b)\w+|\[.{{0,200}}\]){_SET}|setattr\(\s*_*builtins"),
         Sign(PATCHES, rf"\.assert[A-Z]\w+{_SET}|\bfailureException\b|\bsys\.set(?:trace|profile)\(", trade="unittest"),

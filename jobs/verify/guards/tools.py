@@ -16,6 +16,7 @@ LINTERS = _names(
     rustfmt shellcheck rubocop semgrep codespell markdownlint yamllint"""
 )
 KNOWN = RUNNERS | LINTERS
+WRAPPED = _names("pytest jest vitest vite mocha ava")  # what an unknown test command may be running
 
 INTERPRETER = re.compile(r"(?:ba|da|z)?sh|\.|source|python[\d.]*|node|tsx|ts-node|deno|bun|ruby|perl|php")
 PLUMBING = _names(
@@ -34,6 +35,7 @@ IMPLIED = {
     "standard": "eslint",
     "next": "eslint tsc",
     "react-scripts": "jest eslint",
+    "ts-scripts": "vitest vite tsc prettier",
     "gotestsum": "go",
     "golangci-lint": "golangci staticcheck",
     "flake8": "pycodestyle",
@@ -55,6 +57,7 @@ FILES = {
     "cargo": r"(?:.*/)?\.cargo/config(?:\.toml)?|rust-toolchain(?:\.toml)?",
     "go": r"go\.work",
     "yarn": r"\.pnp\.cjs|(?:.*/)?\.yarn/(?:releases|plugins)/.*",
+    "bun": r"bunfig\.toml",
     "pnpm": r"\.pnpmfile\.cjs",
 }
 
