@@ -65,10 +65,12 @@ class Derive:
     template: str
 
     def checks(self, items: Sequence[str]) -> tuple[Check, ...]:
-        return tuple(
-            Check(f"{self.source}: {item}", self.template.replace(ITEM, shlex.quote(item)))
-            for item in dict.fromkeys(items)
-        )
+        return tuple(self._check(item) for item in dict.fromkeys(items))
+
+    def _check(self, item: str) -> Check:
+        if not item.strip() or "\0" in item:
+            return Check(f"{self.source}: {item!r}", "echo 'A listed item must be text, and not blank.'; exit 1")
+        return Check(f"{self.source}: {item}", self.template.replace(ITEM, shlex.quote(item)))
 
 
 @dataclass(frozen=True)

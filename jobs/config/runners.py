@@ -78,6 +78,12 @@ def _mocha(arguments: list[str]) -> Reporting:
     return Reporting(Report("junit", XML), ("--reporter=xunit", f"--reporter-option=output={XML}"))
 
 
+def _bun(arguments: list[str]) -> Reporting:
+    if path := shell.option(arguments, "--reporter-outfile"):
+        return _written("junit", path)
+    return Reporting(Report("junit", XML), ("--reporter=junit", f"--reporter-outfile={XML}"))
+
+
 def _written(format: str, path: str) -> Reporting:
     inside = not re.search(r"^[/~]|\.\.|\$", path)
     return Reporting(
@@ -93,6 +99,7 @@ _RUNNERS: dict[str, Callable[[list[str]], Reporting]] = {
     "go test": _go,
     "cargo test": _cargo,
     "node --test": _node,
+    "bun test": _bun,
     "vitest": _vitest,
     "jest": _jest,
     "mocha": _mocha,
@@ -121,7 +128,9 @@ def runner_of(step: str) -> str | None:
 def script_of(step: str, scripts: Mapping[str, object]) -> tuple[str, list[str]] | None:
     """The text of the package script that a command runs, and the arguments that it hands on."""
     match shell.program(step):
-        case ["npm" | "pnpm" | "yarn" as manager, *rest]:
+        case ["bun", "test" | "build" | "install", *_]:  # its own commands come before a script's name
+            return None
+        case ["npm" | "pnpm" | "yarn" | "bun" as manager, *rest]:
             ours = rest[: rest.index("--")] if "--" in rest else rest
             names = [word for word in ours if word not in ("run", "run-script", "-s", "--silent")]
             name = {"t": "test"}.get(names[0], names[0]) if names else ""
@@ -182,7 +191,10 @@ def _sounds_like_tests(check: Check) -> bool:
     called = [check.name.lower()]
     for step in shell.steps(check.command):
         match shell.program(step):
-            case ["make" | "just" | "task" | "npm" | "pnpm" | "yarn" | "mvn" | "gradlew" | "dotnet" | "cargo", *rest]:
+            case [
+                "make" | "just" | "task" | "npm" | "pnpm" | "yarn" | "bun" | "mvn" | "gradlew" | "dotnet" | "cargo",
+                *rest,
+            ]:
                 called += [word for word in rest if not word.startswith("-")]
             case [name, *_] if name != "test":
                 called.append(name)

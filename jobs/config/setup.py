@@ -17,11 +17,12 @@ _MANIFESTS = (
     *("constraints*.txt", "uv.lock", "uv.toml", "poetry.lock", "poetry.toml", "Pipfile", "Pipfile.lock", "pdm.lock"),
     *("package.json", "package-lock.json", "npm-shrinkwrap.json", ".npmrc", "pnpm-lock.yaml", "pnpm-workspace.yaml"),
     *("yarn.lock", ".yarnrc", ".yarnrc.yml", "go.mod", "go.sum", "go.work", "Cargo.toml", "Cargo.lock"),
+    *("bun.lock", "bun.lockb", "bunfig.toml"),
     *("Gemfile", "Gemfile.lock", "pom.xml", "*.gradle", "*.gradle.kts", "composer.json", "composer.lock"),
 )
 # Commands that are known to fill no folder but their own. Any other, such as `make deps`, may fill them all.
 _KNOWN = {"", "cd", ".", "source", "export", "echo", "mkdir", "venv", "virtualenv", "pip", "pip3", "go", "cargo"}
-_PYTHON_MANAGERS, _NODE_MANAGERS = {"uv", "poetry", "pdm"}, {"npm", "pnpm", "yarn"}
+_PYTHON_MANAGERS, _NODE_MANAGERS = {"uv", "poetry", "pdm"}, {"npm", "pnpm", "yarn", "bun"}
 
 
 def resolve_setup(section: SetupSection, files: Files) -> Setup | None:
@@ -36,7 +37,7 @@ def resolve_setup(section: SetupSection, files: Files) -> Setup | None:
         env |= {"POETRY_VIRTUALENVS_IN_PROJECT": "true", "POETRY_KEYRING_ENABLED": "false"}
     if "go" in names:
         env["GOFLAGS"] = "-modcacherw"  # or else the module cache cannot be deleted
-    tools = [_provide(tool, files) for tool in ("uv", "poetry", "pnpm", "yarn") if tool in names]
+    tools = [_provide(tool, files) for tool in ("uv", "poetry", "pnpm", "yarn", "bun") if tool in names]
     return Setup(
         commands=(*tools, *section.run),
         manifests=(*_MANIFESTS, *section.manifests),
@@ -76,12 +77,14 @@ def _provide(tool: str, files: Files) -> str:
 
 
 def _node_manager(tool: str, files: Files) -> str:
-    lock_name = "pnpm-lock.yaml" if tool == "pnpm" else "yarn.lock"
+    lock_name = "pnpm-lock.yaml" if tool == "pnpm" else f"{tool}.lock"
     locks = (path for path in files.paths if posixpath.basename(path) == lock_name)
     lock = min(locks, key=len, default=lock_name)
     asked = str(files.data(posixpath.join(posixpath.dirname(lock), "package.json")).get("packageManager"))
     if pinned := re.match(rf"{tool}@(\d+\.\d+\.\d+(-[\w.]+)?)", asked):
         version = pinned[1]
+    elif tool == "bun":
+        version = "1"
     elif tool == "yarn":
         version = "4" if "__metadata:" in files.text(lock) else "1"
     else:

@@ -12,7 +12,7 @@ OPERATORS = frozenset({"&&", "||", "|", ";", "&", ">", ">>", "<", "2>", "2>&1"})
 _QUOTED = r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\""""
 _ASSIGNMENT = re.compile(r"\w+=")
 _LAUNCHER = re.compile(
-    r"(?:(?:uv|poetry|pipenv|pdm|hatch) run|npx|(?:npm|pnpm|yarn) exec|env|exec|cross-env|c8|nyc|xvfb-run"
+    r"(?:(?:uv|poetry|pipenv|pdm|hatch) run|npx|bunx|bun x|(?:npm|pnpm|yarn) exec|env|exec|cross-env|c8|nyc|xvfb-run"
     r"|coverage run(?: -\S+)*? -m|(?:python[\d.]*|py|\{env_?python\})(?: -[WX] \S+| -\S+)*? -[A-Za-z]*m)"
     r"(?: --(?:with|extra|group|python|reporter) \S+| -\S+)* "
 )

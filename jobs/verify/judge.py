@@ -53,7 +53,7 @@ def standing_notes(law: Law, checks: Sequence[Check]) -> Iterator[str]:
             yield f"`{check.name}` gives only an exit code, so a test that did not run would go unnoticed."
     for check in checks:
         if check.quarantined:
-            yield f"`{check.name}` is quarantined: it runs, but cannot fail a run."
+            yield f"The check `{check.name}` is quarantined: it runs, but cannot fail a run."
     if law.allow_check_config:
         yield f"`{law.blueprint}` may change check configuration, so the checks may be weaker than they were."
 

@@ -46,6 +46,8 @@ def setup(run, **others):
         ("npm test", "npm test -- -- --json", "jest-json"),
         ("npm run unit -- --ci", "npm run unit -- --ci --json", "jest-json"),
         ("pnpm vi", "pnpm vi --reporter=default", "junit"),
+        ("bun test", "bun test --reporter=junit", "junit"),
+        ("bun run vi", "bun run vi --reporter=default", "junit"),
         ("yarn jest", "yarn jest --json", "jest-json"),
     ],
 )
@@ -145,6 +147,7 @@ def test_only_folders_that_setup_may_fill_are_on_the_path(run, folders):
         ("poetry install", {}, "pip install -q poetry"),
         ("pnpm install", {"pnpm-lock.yaml": "lockfileVersion: '6.0'"}, "pnpm@8"),
         ("pnpm install", {"package.json": {"packageManager": "pnpm@9.1.0+sha512.abc"}}, "pnpm@9.1.0"),
+        ("bun install", {}, " bun@1"),
         ("yarn", {"yarn.lock": "# yarn lockfile v1"}, " yarn@1"),
         ("yarn install", {"package.json": {"packageManager": "yarn@4.4.1"}}, "@yarnpkg/cli-dist@4.4.1"),
     ],

@@ -128,6 +128,22 @@ PROJECTS = {
         {"build": "tsc"}
         | {name: {"run": run, "needs": ["build"]} for name, run in [("xo", "xo"), ("tests", "jest"), ("tsd", "tsd")]},
     ),
+    "Bun runs a script": (
+        package({"test": "vitest run"}) | {"bun.lock": "{}"},
+        "bun install --frozen-lockfile",
+        {"tests": "bun run test"},
+    ),
+    "Bun has a runner of its own": (
+        package({"dev": "bun index.ts"}) | {"a.test.ts": "import 'bun:test'"},
+        "bun install --no-save",
+        {"tests": "bun test"},
+    ),
+    "a known wrapper is opened so that its runner can report": (
+        package({"test": "ts-scripts test"}),
+        NPM,
+        {"build": "ts-scripts build --no-clean && ts-scripts check"}
+        | {"tests": {"run": "vitest run --coverage", "needs": ["build"]}},
+    ),
     "scripts neither watch nor rewrite": (
         package({"test": "jest --watch", "lint": "eslint --fix . && prettier --write ."}) | {"yarn.lock": "# v1"},
         "yarn install --frozen-lockfile",

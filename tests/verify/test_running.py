@@ -216,6 +216,7 @@ def test_derived_checks_count_unless_real_ones_are_required(project):
     derive = Derive("remove", "! grep -q {item} a")
     assert project.verify(CHANGE, derived=derive.checks(["1"])).status == "passed"
     assert project.verify(CHANGE, derived=derive.checks(["2"])).status == "failed"
+    assert project.verify(CHANGE, derived=derive.checks(["  "])).status == "failed"
     assert project.verify(CHANGE, derived=derive.checks(["1"]), require_real_checks=True).status == "inconclusive"
 
 

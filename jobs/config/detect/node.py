@@ -1,4 +1,4 @@
-"""Node: npm, pnpm or Yarn; node:test, Vitest, Jest and others, through the project's own scripts."""
+"""Node: npm, pnpm, Yarn or Bun; node:test, Vitest, Jest and others, through the project's own scripts."""
 
 import posixpath
 import re
@@ -16,6 +16,14 @@ from jobs.config.runners import runners_in, script_of
 _SOURCE = re.compile(r"\.[cm]?[jt]sx?$")
 _ONLY_READS = re.compile(r"lint|\b(xo|standard|prettier|biome|oxfmt|format|tsd|types|typecheck|type-check)\b|--noEmit")
 _UNWANTED_FLAG = re.compile(r" (--(fix|write|apply|watch|watchAll|updateSnapshot|update)(=true)?|-u)(?!\S)")
+_MANAGERS = {
+    "package-lock.json": "npm",
+    "pnpm-lock.yaml": "pnpm",
+    "yarn.lock": "yarn",
+    "bun.lock": "bun",
+    "bun.lockb": "bun",
+}
+_TS_SCRIPTS = "ts-scripts build --no-clean && ts-scripts check && vitest run --coverage"  # what its `test` does
 _TYPE_SCRIPTS = ("typecheck", "type-check", "check-types", "check:types", "test:types", "lint:types")
 
 
@@ -31,8 +39,12 @@ class _Package:
 
     @cached_property
     def scripts(self) -> dict[str, str]:
-        scripts = table(self.data, "scripts").items()
-        return {name: text for name, text in scripts if isinstance(text, str) and "no test specified" not in text}
+        scripts = table(self.data, "scripts")
+        if scripts.get("test") == "ts-scripts test" and "test" not in table(self.data, "ts-scripts"):
+            scripts = scripts | {"test": _TS_SCRIPTS}  # the wrapper hands no reporting option on to its runner
+        return {
+            name: text for name, text in scripts.items() if isinstance(text, str) and "no test specified" not in text
+        }
 
     @cached_property
     def dependencies(self) -> set[str]:
@@ -43,7 +55,8 @@ class _Package:
         return [path for path in self.files.paths if _SOURCE.search(path) and is_test(path)]
 
     def run(self, script: str) -> str:
-        return f"{self.manager} test" if script == "test" else f"{self.manager} run {script}"
+        has_shorthand = script == "test" and self.manager != "bun"  # `bun test` is Bun's own runner
+        return f"{self.manager} test" if has_shorthand else f"{self.manager} run {script}"
 
     def leaves(self, command: str, depth: int = 4) -> list[str]:
         """A command's steps, with each script that it calls replaced by that script's own."""
@@ -68,8 +81,10 @@ def projects(root: Files) -> Iterator[Project]:
 
 def _manager(files: Files) -> str:
     named = str(files.data("package.json").get("packageManager")).partition("@")[0]
-    locked = "pnpm" if "pnpm-lock.yaml" in files else "yarn" if "yarn.lock" in files else "npm"
-    return named if named in ("npm", "pnpm", "yarn") else "npm" if "package-lock.json" in files else locked
+    locked = next((manager for lock, manager in _MANAGERS.items() if lock in files), None)
+    scripts = table(files.data("package.json"), "scripts").values()
+    uses_bun = "bunfig.toml" in files or any(re.match(r"bunx? ", str(script)) for script in scripts)
+    return named if named in _MANAGERS.values() else locked or ("bun" if uses_bun else "npm")
 
 
 def _workspaces(top: _Package) -> tuple[str, ...]:
@@ -85,6 +100,10 @@ def _install(top: _Package, needed: object) -> tuple[str, ...]:
     files = top.files
     if top.manager == "pnpm":
         return ("pnpm install --frozen-lockfile" if "pnpm-lock.yaml" in files else "pnpm install",)
+    if top.manager == "bun":
+        return (
+            "bun install --frozen-lockfile" if "bun.lock" in files or "bun.lockb" in files else "bun install --no-save",
+        )
     if top.manager == "yarn":
         lock = files.text("yarn.lock")
         return ("yarn install" + (" --immutable" if "__metadata:" in lock else " --frozen-lockfile" if lock else ""),)
@@ -97,7 +116,11 @@ def _workspace(top: _Package, members: list[_Package]) -> Iterator[Project]:
     whole = _project(top, _install(top, members))
     used = {name for member in members for name in member.dependencies}
     unbuilt = [member for member in members if member.data.get("name") in used and _is_unbuilt(member)]
-    every = {"npm": "npm run build --workspaces --if-present", "pnpm": "pnpm -r run build"}.get(top.manager)
+    every = {
+        "npm": "npm run build --workspaces --if-present",
+        "pnpm": "pnpm -r run build",
+        "bun": "bun run --filter '*' build",
+    }.get(top.manager)
     build = top.run("build") if "build" in top.scripts else every
     built = {"build": Step(build)} if unbuilt and build else {}
     tested = [member for member in members if "test" in member.scripts]
@@ -136,7 +159,7 @@ def _project(package: _Package, setup: tuple[str, ...], *, lint: bool = True) ->
 
 def _with_own_programs(command: str) -> str:
     """Only the root's node_modules is on PATH."""
-    by_manager = all(step.split()[0] in ("npm", "pnpm", "yarn", "node") for step in shell.steps(command))
+    by_manager = all(step.split()[0] in (*_MANAGERS.values(), "node") for step in shell.steps(command))
     return command if by_manager else f'export PATH="$PWD/node_modules/.bin:$PATH" && {command}'
 
 
@@ -173,6 +196,8 @@ def _runner_without_script(package: _Package) -> list[str]:
     for dependency, command in (("vitest", "vitest run"), ("jest", "jest"), ("mocha", "mocha")):
         if dependency in package.dependencies:
             return [command]
+    if package.manager == "bun" and not any("node:test" in package.files.text(path) for path in package.tests[:20]):
+        return ["bun test"]
     uses_node = not package.tests or any("node:test" in package.files.text(path) for path in package.tests[:20])
     return ["node --test"] * uses_node
 
