@@ -60,19 +60,24 @@ class Meter:
         elif self.usage.dollars >= allowance.dollars:
             spent = f"${self.usage.dollars:.2f} of the ${allowance.dollars:.2f} that was left"
             raise EngineError("budget", f"The {phase} turn spent {spent}.")
+        if self.turn.purse and min(self.turn.purse.left()) <= 0:
+            raise EngineError("budget", f"The installation's budget for today ran out during the {phase} turn.")
 
     def count(self, model: str, reported: AbstractUsage) -> None:
         tokens = genai_prices.Usage.from_raw(reported)
         read, written = int(tokens.input_tokens), int(tokens.output_tokens)
         dollars = self._price(model, tokens)
         self._last_input = read
-        self.usage += Usage(
+        spent = Usage(
             input_tokens=read,
             cached_tokens=int(tokens.cache_read_tokens),
             output_tokens=written,
             dollars=dollars or 0,
             unpriced_tokens=read + written if dollars is None else 0,
         )
+        self.usage += spent
+        if self.turn.purse:  # now, so that other runs see it, and a killed worker cannot forget it
+            self.turn.purse.spend(spent)
 
     def estimate(self, model: str, sent: int, received: int = 0) -> None:
         """Count, from its characters, a request that was cut short or came back without figures."""

@@ -33,6 +33,15 @@ class Allowance:
     seconds: float
 
 
+class Purse(Protocol):
+    """An installation's cap for the day, on which other runs draw at the same time."""
+
+    def left(self) -> tuple[float, int]:
+        """Dollars, and tokens for models with no known price."""
+
+    def spend(self, usage: Usage) -> None: ...
+
+
 @dataclass(frozen=True)
 class Image:
     media_type: str
@@ -50,6 +59,7 @@ class Turn:
     workspace: Workspace
     allowance: Allowance
     images: Sequence[Image] = ()
+    purse: Purse | None = None  # a metered engine charges it request by request
 
     @property
     def needs_result(self) -> bool:

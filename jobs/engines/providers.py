@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, field
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from jobs.engines.protocol import EngineError
@@ -36,6 +37,8 @@ class Provider:
             raise Trouble(f"{prefix}_API_KEY is not set, and this engine needs it.")
         if not (key.isascii() and key.isprintable()):
             raise Trouble(f"{prefix}_API_KEY holds a character that no key has. Copy it again.")
+        if (authorities := os.environ.get("SSL_CERT_FILE")) and not Path(authorities).is_file():
+            raise Trouble(f"SSL_CERT_FILE names {authorities}, which is not a file.")
         remember(key)
         return cls(name, url, key or "none")  # a server of one's own may want no key, but the clients do
 

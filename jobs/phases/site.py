@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
-    from jobs.engines.protocol import Image, Usage
+    from jobs.engines.protocol import Image, Purse
     from jobs.git.remote import Remote
     from jobs.loop.events import Event
     from jobs.loop.inputs import Input
@@ -23,15 +23,6 @@ class Post(Protocol):
 
     def send(self, run: str, *inputs: Input) -> None:
         """Add to the inbox of a run in the same repository, and see that it is driven."""
-
-
-class Purse(Protocol):
-    """An installation's cap for the day."""
-
-    def left(self) -> tuple[float, int]:
-        """Dollars, and tokens for models with no known price."""
-
-    def spend(self, usage: Usage) -> None: ...
 
 
 @dataclass

@@ -67,7 +67,7 @@ def require(problems: Iterable[str], tree: str = "") -> None:
 
 def play(shift: Shift, phase: str, result: type[R], tree: str, *, writes: bool = True, **context: object) -> Work[R]:
     """Raises SentBack for a malformed result, and CutShort for any other failure of the engine."""
-    state, settings = shift.state, shift.site.settings
+    state, settings, purse = shift.state, shift.site.settings, shift.site.purse
     engine = choose(settings.engine_for.get(phase) or settings.engine)
     allowance, daily = _allowance(shift)
     rejected = next((r for r in reversed(state.progress.rejections) if r.phase == phase), None)
@@ -85,7 +85,7 @@ def play(shift: Shift, phase: str, result: type[R], tree: str, *, writes: bool =
         workspace = _open(shift, stack, tree, runs_code=phase not in ("enter", "interpret"))
         piece = state.start.assignment.name if state.start.assignment else ""
         attempt = state.attempts[phase] + 1
-        turn = Turn(phase, state.turns + 1, piece, attempt, prompt, result, workspace, allowance, images)
+        turn = Turn(phase, state.turns + 1, piece, attempt, prompt, result, workspace, allowance, images, purse)
         usage = Usage()
         try:
             reply = engine.take(turn)
@@ -98,16 +98,18 @@ def play(shift: Shift, phase: str, result: type[R], tree: str, *, writes: bool =
             left = _snapshot(shift, workspace, tree) if writes else ""
             if error.kind == "malformed":
                 raise SentBack([str(error)], left) from None
+            daily = daily or bool(purse and min(purse.left()) <= 0)
             reason = "daily_money" if error.kind == "budget" and daily else _REASONS.get(error.kind, "engine")
             raise CutShort(reason, str(error), left) from None
         finally:
             kind = engine.name.partition(":")[0]
-            name = kind if kind in ("command", "replay") else engine.name  # not the worker's paths
+            metered = kind not in ("command", "replay")
+            name = engine.name if metered else kind  # not the worker's paths
             shift.played = Played(
                 phase=phase, engine=name, prompt_bytes=len(prompt.encode(errors="replace")), usage=usage
             )
-            if shift.site.purse:
-                shift.site.purse.spend(usage)
+            if purse and not metered:
+                purse.spend(usage)
         answer = reply.result if isinstance(reply.result, result) else result()
         return Work(answer, _snapshot(shift, workspace, tree) if writes else tree)
 

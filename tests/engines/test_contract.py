@@ -9,10 +9,10 @@ import threading
 import pytest
 
 from jobs.engines.choose import choose
-from jobs.engines.protocol import Image
+from jobs.engines.protocol import Image, Usage
 from jobs.errors import Cancelled
 from jobs.sandbox.workspace import Setup
-from tests.engines.turns import Finding, Review, failure, script, turn
+from tests.engines.turns import Finding, Review, SharedPurse, failure, script, turn
 from tests.support.model_server import KEY, Break, Fail, Finish, Hang, Run, Say
 
 API = ["api:anthropic:claude-sonnet-5-5", "api:openai:gpt-5.5", "api:openai-responses:gpt-5.5"]
@@ -193,6 +193,16 @@ def test_no_request_is_sent_once_the_money_is_spent(name, model, workspace):
     error = failure(choose(name), turn(workspace, dollars=0.1), "budget")
     assert len(model.requests) == 1
     assert error.usage.dollars > 0.1
+
+
+@pytest.mark.parametrize("name", [API[0], *PROGRAMS])
+def test_a_turn_pays_as_it_goes_and_stops_when_another_run_has_spent_the_days_money(name, model, workspace):
+    purse = SharedPurse()
+    model.play(Run("true"), lambda _: purse.spend(Usage(dollars=5)) or Run("true"), *[Run("true")] * 5)
+    error = failure(choose(name), turn(workspace, purse=purse), "budget")
+    assert len(model.requests) == 2
+    assert purse.spent.dollars == pytest.approx(5 + error.usage.dollars)
+    assert purse.spent.input_tokens == 2000
 
 
 @pytest.mark.parametrize("name", ["api:local:gpt-5.5", "api:openai:unheard-of", "claude-code:x-1", "codex:unheard-of"])

@@ -5,7 +5,7 @@ from typing import Literal
 import pytest
 from pydantic import BaseModel, Field
 
-from jobs.engines.protocol import Allowance, EngineError, Turn
+from jobs.engines.protocol import Allowance, EngineError, Turn, Usage
 
 
 class Finding(BaseModel):
@@ -17,6 +17,16 @@ class Review(BaseModel):
     summary: str = Field("", max_length=200)
     findings: tuple[Finding, ...] = ()
     worst: Finding = Field(Finding(), description="The gravest one.")
+
+
+class SharedPurse:
+    spent = Usage()
+
+    def left(self):
+        return 5 - self.spent.dollars, 1_000_000
+
+    def spend(self, usage):
+        self.spent += usage
 
 
 def turn(workspace, phase="weed", *, dollars=5, tokens=1_000_000, seconds=30, **changes):

@@ -1,6 +1,7 @@
 """One request to the model: metered, retried, and dropped as soon as the turn must end."""
 
 import asyncio
+import warnings
 from itertools import count
 from typing import Self
 
@@ -28,6 +29,8 @@ _PASSING = (
 class Client:
     def __init__(self, model: str, dialect: str, meter: Meter) -> None:
         self._name, self._meter = model, meter
+        # It would be printed with a source line at every turn. A retired model fails in the provider's words.
+        warnings.filterwarnings("ignore", category=errors.DeprecatedModelWarning)
         self._model = _connect(model, dialect, meter.provider)
         self._settings = ModelSettings(cache=True, max_retries=0)
         if dialect != "chat":  # a small server would refuse a limit beyond its window
