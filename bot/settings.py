@@ -13,7 +13,7 @@ from pydantic_settings import NoDecode, SettingsError
 from jobs.dispatch.store import PrivateRedis
 from jobs.errors import Trouble
 from jobs.redact import remember
-from jobs.settings import Settings
+from jobs.settings import HostPath, Settings
 
 CREDENTIALS = "app.json"  # in the data folder
 
@@ -22,7 +22,7 @@ class BotSettings(Settings):
     app_id: str = Field("", description="The App's id, or its client id.")
     app_slug: str = Field("", description="The App's name in URLs. Asked of GitHub if unset.")
     private_key: SecretStr = Field(SecretStr(""), description="The App's private key, as PEM text.")
-    private_key_file: Path | None = Field(None, description="A file that holds that key instead.")
+    private_key_file: HostPath | None = Field(None, description="A file that holds that key instead.")
     webhook_secret: SecretStr = Field(SecretStr(""), description="The secret that signs webhooks.")
     github_url: str = Field("https://github.com", description="GitHub's web address. Set it for Enterprise Server.")
     api_url: str = Field("", description="The REST API's address, if it does not follow from the web address.")
@@ -96,6 +96,10 @@ class BotSettings(Settings):
         if key:  # assigning counts as the operator's choice, which would hide a stored key
             self.private_key = SecretStr(key.replace("\\n", "\n"))  # many hosts take only one-line values
         return self
+
+    @property
+    def private_paths(self) -> list[Path]:
+        return [*super().private_paths, *filter(None, [self.private_key_file])]
 
     @property
     def graphql_url(self) -> str:

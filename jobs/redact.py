@@ -5,14 +5,17 @@ import os
 import re
 from base64 import b64encode
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 from urllib.parse import quote
 
 MARK = "[redacted]"
 SHORTEST = 8  # hiding a shorter value would hide ordinary words
 
-_SECRET_NAME = re.compile(r"(?:^|_)(?:API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS)$", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"(?:(?:^|_)(?:KEY|PASS)|APIKEY|TOKEN|SECRET|PASSWORD|PASSWD)$", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"(://[^\s/:@\"'\\]{0,200}+:)([^\s/@\"\\]{1,2000}+)(?=@)")
+
+_URL_TOKEN = re.compile(r"https?://([^\s/:@\"'\\]{20,2000}+):?@")  # in place of a user's name
 
 # No shape takes in a quotation mark or half an escape, so redacted JSON is still JSON.
 _GAP = r"(?:\s|\\[rn])"
@@ -68,8 +71,8 @@ def _spellings(remembered: frozenset[str], environment: frozenset[tuple[str, str
     secrets = set(remembered)
     for name, value in environment:
         secrets.update(password for _, password in _URL_PASSWORD.findall(value))
-        if _SECRET_NAME.search(name):
-            secrets.add(value)
+        secrets.update(_URL_TOKEN.findall(value))
+        secrets.update(text for label, text in [(name, value), *_settings_in(value)] if _SECRET_NAME.search(label))
     lines = {line.strip() for secret in secrets for line in secret.splitlines() if not line.startswith("-----")}
     spellings = {
         spelling
@@ -79,3 +82,10 @@ def _spellings(remembered: frozenset[str], environment: frozenset[tuple[str, str
         for spelling in (line, json.dumps(line)[1:-1], quote(raw, safe=""), b64encode(raw).decode())
     }
     return sorted(spellings, key=len, reverse=True)
+
+
+def _settings_in(value: str) -> list[tuple[str, str]]:
+    """The variables within one that holds JSON, as TRUELOOP_SETUP_ENV does."""
+    with suppress(ValueError, AttributeError):
+        return [(name, text) for name, text in json.loads(value).items() if isinstance(text, str)]
+    return []

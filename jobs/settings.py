@@ -1,18 +1,22 @@
 """The operator's choices for doing the work. A repository can change none of them."""
 
+import os
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self, get_args
 
-from pydantic import Field, ValidationError
+from pydantic import AfterValidator, Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
 from jobs.errors import Trouble
+
+# No shell expands the `~` in a .env or a systemd unit, and a folder of that name would land in a repository.
+HostPath = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)))]  # noqa: PTH111 (Path's raises)
 
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="TRUELOOP_", env_nested_delimiter="__", env_ignore_empty=True)
 
-    data_dir: Path = Field(
+    data_dir: HostPath = Field(
         default_factory=lambda: Path.home() / ".local/share/trueloop",
         description="Mirrors, caches, workspaces and stored credentials.",
     )
@@ -32,8 +36,26 @@ class Settings(BaseSettings):
     sandbox_file_mb: int = Field(4096, gt=0, description="The largest file that a command may write.")
     registries: str = Field("", description="More hosts that setup may reach: `host`, `host:port` or `*.domain`.")
     registry_networks: str = Field("", description="Private networks in which those hosts may be, as `10.1.0.0/16`.")
-    ca_bundle: Path | None = Field(None, description="A PEM file of more certificate authorities for setup to trust.")
+    ca_bundle: HostPath | None = Field(
+        None, description="A PEM file of more certificate authorities for setup to trust."
+    )
     setup_env: dict[str, str] = Field({}, description='Variables for setup, as JSON: `{"PIP_INDEX_URL": "..."}`.')
+
+    @field_validator("engine_for")
+    @classmethod
+    def _of_phases(cls, engines: dict[str, str]) -> dict[str, str]:
+        """A misspelt phase would leave the work to be judged by the model that wrote it."""
+        for name in engines:
+            from jobs.loop.steps import Phase
+
+            if name not in get_args(Phase):
+                raise ValueError(f"there is no phase `{name}`. There are {', '.join(get_args(Phase))}.")
+        return engines
+
+    @property
+    def private_paths(self) -> list[Path]:
+        """What the sandbox must hide, even within a folder that it shows."""
+        return [self.data_dir]
 
     @classmethod
     def load(cls, **given: Any) -> Self:

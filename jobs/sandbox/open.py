@@ -35,7 +35,7 @@ posix.rmdir("renewed"); posix.mkdir("renewed")
 
 
 def open_sandbox(settings: "Settings") -> Sandbox:
-    toolchains = Toolchains(dict(os.environ), _private(settings.data_dir), _mounts(settings.sandbox_mounts))
+    toolchains = Toolchains(dict(os.environ), _private(settings.private_paths), _mounts(settings.sandbox_mounts))
     limits = Limits(settings.sandbox_memory_mb, settings.sandbox_processes, settings.sandbox_file_mb)
     registries = Registries(
         _list(settings.registries), _list(settings.registry_networks), settings.ca_bundle, settings.setup_env
@@ -83,8 +83,8 @@ def _prove(sandbox: Bubblewrap, scratch: Scratch) -> str | None:
         return None
 
 
-def _private(data_dir: Path) -> list[Path]:
-    folders = [data_dir, Path.home()]
+def _private(named: list[Path]) -> list[Path]:
+    folders = [*named, Path.home()]
     if ((checkout := Path(__file__).parents[2]) / "pyproject.toml").exists():
         folders.append(checkout)
     with suppress(FileNotFoundError):

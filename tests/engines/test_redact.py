@@ -41,6 +41,20 @@ def test_secrets_in_the_environment_are_hidden_however_they_are_spelt(monkeypatc
     assert redact("AUTH open-sesame failed") == f"AUTH {MARK} failed"
 
 
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("PGPASSWORD", "a-credential-for-the-index"),
+        ("TRUELOOP_SETUP_ENV", '{"UV_INDEX_CORP_PASSWORD": "a-credential-for-the-index"}'),
+        ("TRUELOOP_SETUP_ENV", '{"npm_config_//npm.corp.example/:_authToken": "a-credential-for-the-index"}'),
+        ("TRUELOOP_SETUP_ENV", '{"PIP_INDEX_URL": "https://a-credential-for-the-index@pypi.corp.example/simple"}'),
+    ],
+)
+def test_a_credential_that_setup_may_print_is_hidden(name, value, monkeypatch):
+    monkeypatch.setenv(name, value)
+    assert redact("401 for a-credential-for-the-index") == f"401 for {MARK}"
+
+
 def test_a_remembered_secret_and_a_password_in_a_url_are_hidden():
     remember("minted-for-one-hour")
     assert redact("token minted-for-one-hour") == f"token {MARK}"

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from bot.settings import BotSettings
 from jobs.errors import Trouble
 from jobs.sandbox.open import open_sandbox
 from jobs.sandbox.toolchains import Toolchains
@@ -90,6 +91,17 @@ def plant(folder, files):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
         (folder / name).chmod(0o755 if text.startswith("#!") else 0o644)
+
+
+@only("overlay")
+def test_the_apps_key_is_hidden_even_in_a_folder_that_commands_see(project):
+    project.commit({"a": ""})
+    plant(tools := project.folder / "tools", {"lib/app.pem": "planted key", "lib/shown": "shown"})
+    settings = BotSettings(
+        data_dir=project.folder / "data", private_key_file=tools / "lib/app.pem", sandbox_mounts=str(tools)
+    )
+    with project.another_run(open_sandbox(settings)):
+        assert project.output(f"cat {tools}/lib/*") == "shown"
 
 
 @only("overlay")
