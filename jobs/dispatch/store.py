@@ -3,6 +3,7 @@
 import fcntl
 import hashlib
 import os
+import re
 import shutil
 import tempfile
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 from urllib.parse import quote
 
-from redis import Redis
+from redis import Redis, RedisError
 
 from jobs.errors import Trouble
 
@@ -27,9 +28,14 @@ INSTALLERS = {
 
 
 def connect(url: str) -> Redis:
+    if re.match(r"rediss?://.*[/?#].*@", url):  # the library's complaint would quote part of the password
+        raise Trouble("REDIS_URL cannot be used: in its password, write / as %2F, ? as %3F, # as %23 and @ as %40.")
     try:
-        return Redis.from_url(url, **PATIENCE)
-    except ValueError as error:
+        redis = Redis.from_url(url, **PATIENCE)
+        pool = redis.connection_pool
+        pool.connection_class(**pool.connection_kwargs)  # finds an unknown option, and opens no socket
+        return redis
+    except (RedisError, TypeError, ValueError) as error:
         raise Trouble(f"REDIS_URL cannot be used: {error}") from None
 
 

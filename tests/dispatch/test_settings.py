@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 from bot.cli.main import main
 from bot.settings import BotSettings, store_credentials, variable
-from jobs.dispatch.store import find_server
+from jobs.dispatch.store import connect, find_server
 from jobs.errors import Trouble
 from jobs.redact import redact
 
@@ -61,6 +61,7 @@ def test_the_api_addresses_follow_from_the_web_address(web, api, graphql):
     [
         ({}, "Run `trueloop setup`, or set TRUELOOP_APP_ID, TRUELOOP_PRIVATE_KEY, TRUELOOP_WEBHOOK_SECRET."),
         ({"PORT": "eighty"}, "PORT: Input should be a valid integer"),
+        ({"TRUELOOP_ENGINE_FOR__WEEED": "codex"}, "there is no phase `weeed`"),
         ({"TRUELOOP_GITHUB_URL": "github.com"}, "TRUELOOP_GITHUB_URL: "),
         ({"TRUELOOP_PRIVATE_KEY_FILE": "/no/such/key.pem"}, "TRUELOOP_PRIVATE_KEY_FILE: "),
     ],
@@ -69,6 +70,21 @@ def test_serve_names_the_setting_that_is_wrong(given, cause, monkeypatch):
     monkeypatch.setattr("jobs.dispatch.logs.set_up", lambda *_: None)
     result = CliRunner().invoke(main, ["serve"], env=given)
     assert (result.exit_code, cause in result.stderr) == (78, True), result.output
+
+
+@pytest.mark.parametrize(("url", "cause"), [("redis://cache?ssl=true", "'ssl'"), ("redis://:open/sesame@cache", "%2F")])
+def test_a_bad_redis_url_is_explained_without_its_password(url, cause):
+    with pytest.raises(Trouble, match=f"REDIS_URL .*{cause}") as raised:
+        connect(url)
+    assert "open" not in str(raised.value)
+
+
+def test_a_tilde_that_no_shell_expanded_means_home(monkeypatch, tmp_path):
+    (tmp_path / "key.pem").write_text("the key")
+    for name, value in {"HOME": tmp_path, "TRUELOOP_DATA_DIR": "~/d", "TRUELOOP_PRIVATE_KEY_FILE": "~/key.pem"}.items():
+        monkeypatch.setenv(name, str(value))
+    settings = BotSettings.load()
+    assert (settings.data_dir, settings.private_key.get_secret_value()) == (tmp_path / "d", "the key")
 
 
 def test_with_no_redis_server_the_message_says_how_to_install_one(monkeypatch, tmp_path):
