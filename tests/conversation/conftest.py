@@ -1,17 +1,11 @@
-import re
+import os
+import sys
 
 import pytest
 
 from bot.playground.playground import Playground
 from tests.conversation.stage import ENGINE, Story
 from tests.support.openapi import problems
-
-
-def shape(call):
-    """Validation is slow, so of the reads that differ only in their numbers and text, one is enough."""
-    path = re.sub(r"^/repos/[^/]+/[^/]+|[0-9a-f]{40}|\d+", "*", call.path)
-    fields = frozenset(re.findall(rb'"\w+": ?(?:null|[\["{])?', call.reply))
-    return call.method, path, call.status, fields, tuple(call.query), call.body
 
 
 @pytest.fixture(scope="session")
@@ -21,10 +15,12 @@ def stories(tmp_path_factory):
     engine = folder / "engine"
     engine.write_text(ENGINE)
     engine.chmod(0o755)
-    with Playground(f"command:{engine}", sandbox=False, settings={"sweep_seconds": 3600}) as playground:
+    # A version manager's `python3` is a shell script, which takes longer than the tests that it runs.
+    path = {"PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])}
+    settings = {"sweep_seconds": 3600}
+    with Playground(f"command:{engine}", sandbox=False, settings=settings, environment=path) as playground:
         yield playground, folder
-        calls = {shape(call): call for call in playground.github.log if call.who == playground.app.bot.login}
-        assert problems(list(calls.values())) == []
+        assert problems([call for call in playground.github.log if call.who == playground.app.bot.login]) == []
 
 
 @pytest.fixture

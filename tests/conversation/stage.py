@@ -140,15 +140,17 @@ class Story:
 
     def pin(self, path, commit):
         """Add a submodule to the default branch."""
+        self.push(f"M 160000 {commit} {path}\n")
+
+    def push(self, *changes):
+        """One commit to the default branch for each change, as `git fast-import` writes them."""
+        commit = "commit refs/heads/main\ncommitter Ada <ada@example.test> 0 +0000\ndata 7\nChange\n"
+        stream = "reset refs/heads/main\nfrom refs/heads/main^0\n" + "".join(commit + change for change in changes)
         with tempfile.TemporaryDirectory() as folder:
-            git = ["git", "-C", folder, "-c", "user.name=Ada", "-c", "user.email=ada@example.test"]
-            for arguments in (
-                ["clone", self.repo.store.path, "."],
-                ["update-index", "--add", "--cacheinfo", f"160000,{commit},{path}"],
-                ["commit", "-m", "Add a submodule"],
-                ["-c", f"http.extraHeader=Authorization: Bearer {self.ada.token}", "push", self.repo.clone_url],
-            ):
-                subprocess.run([*git, *arguments], check=True, capture_output=True)
+            git = ["git", "-C", folder, "-c", f"http.extraHeader=Authorization: Bearer {self.ada.token}"]
+            clone = ["clone", "--bare", "--template=", self.repo.store.path, "."]
+            for arguments in (clone, ["fast-import"], ["push", self.repo.clone_url, "main"]):
+                subprocess.run([*git, *arguments], input=stream.encode(), check=True, capture_output=True)
 
     def release(self):
         (self.script.folder / "released").touch()

@@ -126,8 +126,7 @@ def test_a_spike_is_linked_and_never_put_on_a_branch(story):
 def test_update_merges_a_base_that_moved_far_and_conflicts_and_verifies_again(story):
     resolves = Turn("merge", files={"greeting.txt": "hello\nbonjour\n"})
     s = story(FIX, resolves, files=quick()).converged()
-    for n in range(60):
-        s.ada.request("PUT", f"/contents/notes/{n}", message="Note", content="")
+    s.push(*(f"M 644 inline notes/{n}\ndata 0\n" for n in range(60)))
     base = s.ada.commit("main", {"greeting.txt": "bonjour\n"})
     s.ada.comment(PULL, "/trueloop update")
     s.says("ready for review", on=PULL)
