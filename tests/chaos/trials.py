@@ -45,11 +45,11 @@ def boundaries(victims=("kill_horse", "kill_worker", "kill_web"), kinds=("featur
         return {"runs": len(victims) * len(kinds), "faults": dict(faults), "failures": failures + mess(cluster)}
 
 
-def storm(seed, least):
+def storm(seed, least, kinds=KINDS):
     """Faults at random times until there have been `least`, while GitHub and its webhooks are unreliable too."""
     dice, faults, failures, runs = random.Random(seed), Counter(), [], 0
     with Cluster(machines=3, **HURRIED) as cluster:
-        expected, weather = undisturbed(cluster), cluster.github.faults
+        expected, weather = undisturbed(cluster, kinds), cluster.github.faults
         weather.seed(seed)
         weather.fail_before = weather.fail_after = 0.05
         weather.drop = weather.repeat = weather.reorder = 0.2
@@ -84,7 +84,7 @@ def storm(seed, least):
                     return
 
         while faults.total() < least:
-            stories = [Story(cluster, kind).begin() for kind in KINDS]
+            stories = [Story(cluster, kind).begin() for kind in kinds]
             see_through(cluster, stories, partial(disturb, stories))
             failures += differences(stories, expected)
             runs += len(stories)
@@ -112,10 +112,11 @@ def recovery(blows=("kill_horse", "kill_worker", "stop_machine", "kill_machine")
 
 
 def crowd(installations, issues):
-    """Many issues labelled at once, on four machines, under the stand-in's usual rate limits."""
+    """Many issues labelled at once, on four machines, under a rate limit that is low enough to be met."""
     with Cluster(machines=4) as cluster:
         expected = undisturbed(cluster, ["fix"])
         repos = [cluster.add_repository(f"crowd-{n}/shop", files=FILES) for n in range(installations)]
+        cluster.github.limits.writes_per_minute = 25  # GitHub's is 80
         began = time.monotonic()
         stories = [Story(cluster, repo=repo).begin() for repo in repos for _ in range(issues // installations)]
         labelled, memory = time.monotonic() - began, []
