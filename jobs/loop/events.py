@@ -157,11 +157,12 @@ class Rejected(Happening):
 
 
 class Interrupted(Happening):
-    """A step that ended early. Its turn still cost money, and an implementer's work is kept."""
+    """A step that ended early. Its turn still cost money, and its work is kept."""
 
     type: Literal["interrupted"] = "interrupted"
     reason: Reason | None = None  # why the run must end; None if the step is only to be done again
     detail: str = ""
+    tree: str = ""  # another phase's unfinished work, from which its next turn goes on
 
 
 class Ticked(Happening):

@@ -106,12 +106,17 @@ def _account(state: State, event: e.Event) -> None:
     if turn := event.turn:
         state.turns, state.round.turns, state.usage = state.turns + 1, state.round.turns + 1, state.usage + turn.usage
         state.attempts[turn.phase] += not isinstance(event, e.Interrupted)
-        if not isinstance(event, e.Rejected | e.Interrupted):
+        if isinstance(event, e.Rejected | e.Interrupted):
+            progress.drafts[turn.phase] = event.tree or progress.drafts.get(turn.phase, "")
+        else:
+            progress.drafts.pop(turn.phase, None)
             progress.rejections = [rejection for rejection in progress.rejections if rejection.phase != turn.phase]
     if event.trees:
         # No judgement carries over to a tree that was not judged.
         if event.trees.work != state.trees.work:
             progress.verdict, progress.findings, state.due.tick = None, None, False
+        if event.trees != state.trees:
+            progress.drafts = {}  # they would undo what has come in since
         state.trees = event.trees
 
 

@@ -117,6 +117,7 @@ class Progress:
     warned: frozenset[str] = frozenset()  # hits that the implementer has had its one chance to repair
     waived: dict[str, Hit] = field(default_factory=dict)  # evidence that outlives its verdict
     findings: tuple[Finding, ...] | None = None  # weed's, on the work as it stands
+    drafts: dict[str, str] = field(default_factory=dict)  # by phase: the tree that its last turn left unaccepted
     rejections: list[Rejected] = field(default_factory=list)  # in a row
 
 

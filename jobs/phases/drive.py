@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from jobs.errors import Cancelled, Trouble
 from jobs.git.remote import Overtaken, Refused, Unreachable
 from jobs.ledger.ledger import RUNS, Ledger
-from jobs.loop.events import Claimed, Delivered, Ended, Event, Heard, Rejected
+from jobs.loop.events import Claimed, Delivered, Ended, Event, Heard, Interrupted, Rejected
 from jobs.loop.fold import apply, fold
 from jobs.loop.inputs import Input, Restart, Start, Stop
 from jobs.loop.records import Caps
@@ -182,7 +182,7 @@ class _Driver:
         """The objects that another worker would need in order to go on."""
         state = self.state
         names = {state.base, state.head, *(tree for _, tree in state.trees)}
-        names |= {event.tree for event in events if isinstance(event, Rejected)}
+        names |= {event.tree for event in events if isinstance(event, Rejected | Interrupted)}
         names |= {event.kept for event in events if isinstance(event, Ended)}
         return names - {""}
 

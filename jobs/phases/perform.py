@@ -79,8 +79,9 @@ def _attempt(shift: Shift, step: Step) -> list[Event]:
     except Cancelled:
         return [Interrupted()] if shift.played else []
     except CutShort as short:
-        trees = with_work(shift, short.tree) if short.tree and step == "implement" else None
-        return [Interrupted(trees=trees, reason=short.reason, detail=str(short))]
+        if short.tree and step == "implement":
+            return [Interrupted(trees=with_work(shift, short.tree), reason=short.reason, detail=str(short))]
+        return [Interrupted(tree=short.tree, reason=short.reason, detail=str(short))]
     except (Overtaken, Unreachable):
         raise
     except (Trouble, OSError) as error:

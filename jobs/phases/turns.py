@@ -71,7 +71,7 @@ def play(shift: Shift, phase: str, result: type[R], tree: str, *, writes: bool =
     engine = choose(settings.engine_for.get(phase) or settings.engine)
     allowance, daily = _allowance(shift)
     rejected = next((r for r in reversed(state.progress.rejections) if r.phase == phase), None)
-    tree = (rejected and rejected.tree) or tree
+    tree = state.progress.drafts.get(phase) or tree
     images = _images(shift, engine) if context.get("show_goal") else []
     prompt = render(
         shift,

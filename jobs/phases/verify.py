@@ -21,7 +21,7 @@ def verify(shift: Shift) -> list[Event]:
     caught: tuple[str, ...] = ()
     if verdict.status == "passed" and trees.held_out:
         verdict, caught = _hold_out(shift, trial, verdict)
-    if verdict.status == "passed" and (stage := _underived(shift)):
+    if verdict.status != "failed" and (stage := _underived(shift)):
         reason = f"The stage `{stage}` listed nothing, so no check could be derived from it."
         verdict = verdict.model_copy(update={"status": "inconclusive", "reason": reason})
     faults: list[str] = []
@@ -75,7 +75,7 @@ def _trial(shift: Shift) -> Trial:
         allowed=state.allowed,
         accepted=state.accepted,
         derived=derived,
-        require_real_checks=stages[-1].require_real_checks,
+        require_real_checks=any(stage.require_real_checks for stage in stages),
         whole=state.checks_only,
         fresh=state.due.fresh,
         hasty=progress.acts <= law.max_repairs and not (state.alone or state.stage.verify_only or law.spike),

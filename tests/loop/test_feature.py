@@ -138,6 +138,15 @@ def test_a_spec_writer_cannot_touch_code_or_cite_its_own_file(terminal):
     assert terminal.changed_files() == ["shop/shipping.py", "specs/shipping.allium", VISIBLE]
 
 
+def test_a_spec_whose_turn_was_cut_short_is_there_for_the_next(terminal):
+    assert ended(terminal.runs(ENTER, SPECIFY.but(sh="exit 1"))) == ("failed", "engine")
+    terminal.script.forget()
+
+    report = terminal.goes_on("resume", turns=[Turn("elicit", SPECIFY.result), TESTS, RIGHT, AGREES])
+
+    assert ended(report) == CONVERGED
+
+
 def test_a_malformed_result_is_asked_for_again(terminal):
     garbled = Turn("enter", {"intent": "whatever"})
     told_why = ENTER.but(sh="grep -q 'last try was sent back'")
@@ -322,6 +331,15 @@ def test_with_ratify_no_test_is_written_before_approval(terminal):
     assert ended(terminal.runs(ENTER, SPECIFY, TESTS, RIGHT, AGREES)) == ("waiting", "ratify")
     assert terminal.phases == ["enter", "elicit"]
     assert ended(terminal.goes_on("approve")) == CONVERGED
+
+
+def test_a_branch_that_is_deleted_while_the_run_waits_is_made_again(terminal):
+    terminal.configure("ratify: true\n")
+    terminal.runs(ENTER, SPECIFY, TESTS, RIGHT, AGREES)
+    terminal.git("branch", "-D", terminal.branch)
+
+    assert ended(terminal.goes_on("approve")) == CONVERGED
+    assert terminal.changed_files() == ["shop/shipping.py", "specs/shipping.allium", VISIBLE]
 
 
 def test_a_red_base_is_reported_before_any_turn_and_can_be_excused(terminal):
