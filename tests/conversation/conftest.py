@@ -1,5 +1,6 @@
 import os
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -16,7 +17,7 @@ def stories(tmp_path_factory):
     engine.write_text(ENGINE)
     engine.chmod(0o755)
     # A version manager's `python3` is a shell script, which takes longer than the tests that it runs.
-    path = {"PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])}
+    path = {"PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])}
     settings = {"sweep_seconds": 3600}
     with Playground(f"command:{engine}", sandbox=False, settings=settings, environment=path) as playground:
         yield playground, folder
