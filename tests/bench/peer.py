@@ -77,8 +77,8 @@ def _race(bench, files, checks, turn, *, turns, faster, green=True, warm=False, 
         data = {"TRUELOOP_DATA_DIR": str(bench.folder / f"data-{number}")}
         argv = [TRUELOOP, "run", "--blueprint", "fix", "--engine", f"command:{engine}", "--json", "Make it pass"]
         done = timed(*argv, cwd=repo, env=env | data)
-        ended = done.json["outcome"], done.json["turns"]
-        expect(ended == ("converged" if green else "failed", turns), done.errors + done.output)
+        ended = done.json["reason"], done.json["turns"]
+        expect(ended == ("agreed" if green else "red_base", turns), done.errors + done.output)
         return done.seconds
 
     def theirs():
