@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Self
 import click
 
 from bot.cli.summary import warnings
-from bot.publish.wording import doing, explain, objection
+from bot.publish.wording import doing, explain
 from jobs.loop import events as e
 from jobs.loop.questions import blocks
 from jobs.loop.route import route
@@ -122,7 +122,7 @@ def _details(state: State) -> Iterator[str]:
             yield f"\n{check.name}: {check.status.replace('_', ' ')}\n{_indent(check.output[:1500])}"
     red_before = state.allowable if ending and ending.reason == "red_base" else ()
     for hit in dict.fromkeys([*(verdict.hits if verdict else ()), *state.progress.waived.values(), *red_before[:20]]):
-        yield f"  {hit.guard}{' (allowed)' * hit.waived}: {objection(hit.message)}"
+        yield f"  {hit.guard}{' (allowed)' * hit.waived}: {hit.message}"
     for finding in state.progress.findings or ():
         yield f"  {finding.kind} at {finding.path}:{finding.line}: {finding.summary}"
     for question in state.open_questions:

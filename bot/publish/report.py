@@ -6,7 +6,7 @@ from typing import Literal
 from urllib.parse import quote
 
 from bot.publish.render import render
-from bot.publish.wording import announce, explain, objection
+from bot.publish.wording import announce, explain
 from jobs.loop.questions import blocking, parked
 from jobs.loop.records import Citation, Construct, Disposition, Finding, Question
 from jobs.loop.state import State
@@ -96,8 +96,7 @@ class Report:
 
     @cached_property
     def hits(self) -> list[Hit]:
-        hits = self.verdict.hits if self.verdict else ()
-        return [hit.model_copy(update={"message": objection(hit.message)}) for hit in hits]
+        return list(self.verdict.hits) if self.verdict else []
 
     @property
     def tally(self) -> str:
@@ -111,7 +110,7 @@ class Report:
         """Quarantines, waivers and whatever else limits the verdict. Every report repeats them."""
         state = self.state
         found = self.verdict or state.preflight
-        waived = [f"Allowed past `{hit.guard}`: {objection(hit.message)}" for hit in state.progress.waived.values()]
+        waived = [f"Allowed past `{hit.guard}`: {hit.message}" for hit in state.progress.waived.values()]
         assisted = [state.preflight.unverifiable] if state.preflight else []
         warnings = [*assisted, *state.policy.warnings, *(found.notes if found else ()), *waived, *state.notes]
         return [warning for warning in dict.fromkeys(warnings) if warning and warning != self.cause]

@@ -1,7 +1,5 @@
 """What a run is doing, and why it ended, in words that suit both GitHub and the terminal."""
 
-import re
-
 from jobs.loop.questions import blocking
 from jobs.loop.state import State
 from jobs.loop.steps import Chore, End, Phase, Step
@@ -35,11 +33,6 @@ _DOING: dict[Phase | Chore, str] = {
     "land": "recording the merge",
 }
 
-# A guard ends its objection with an order to the engine. Indented lines are quoted source.
-_ORDER = re.compile(
-    r"(?:^(\S.*?\.) |\n)(?:Put (?:it|the tests) back|Remove it|Undo that|Fix what it reports)\b.*", re.M
-)
-
 _TYPED = {
     "retry": "trueloop resume {run}",
     "keep": "trueloop resume --keep {run}",
@@ -51,11 +44,6 @@ _TYPED = {
 
 def doing(step: Step) -> str:
     return "finishing" if isinstance(step, End) else _DOING[step]
-
-
-def objection(message: str) -> str:
-    """A guard's message, which is written for the engine, as a person should read it."""
-    return _ORDER.sub(r"\1", message).replace("A test that you cannot see", "A held-out test")
 
 
 def announce(state: State) -> str:

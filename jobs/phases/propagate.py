@@ -125,7 +125,7 @@ def _trespasses(
             if hit.path not in explained:
                 yield f"You changed an existing test in {hit.path}. Undo that, or list it in `changed_tests`."
         elif hit.blocks and hit.token not in state.allowed and not (hit.guard == "protect" and new_test):
-            yield hit.message
+            yield f"Undo this: {hit.message}"
 
 
 def _leaks(shift: Shift, tree: str, claims: Sequence[Disposition]) -> Iterator[str]:

@@ -120,10 +120,10 @@ def _hold_out(shift: Shift, trial: Trial, visible: Verdict) -> tuple[Verdict, tu
     failed = set(failing(hidden, shift.verifier.observe(candidate).cases) or hidden)
     unmet = {name for d in dispositions if failed.intersection(d.held_out) for name in d.obligations}
     hits = [
-        Hit(guard="held-out", name=o.id, message=f"A test that you cannot see fails for {o.owner}: {o.description}")
+        Hit(guard="held-out", name=o.id, message=f"A held-out test fails for {o.owner}: {o.description}")
         for o in (*state.progress.outline.obligations, *state.due.obligations)
         if o.id in unmet
     ]
     files = sorted({test.file for test in failed} or shift.repo.files(state.trees.held_out))
-    hits = hits or [Hit(guard="held-out", name="held-out", message="A test that you cannot see fails.")]
+    hits = hits or [Hit(guard="held-out", name="held-out", message="A held-out test fails.")]
     return visible.model_copy(update={"status": "failed", "hits": (*visible.hits, *hits)}), tuple(files)

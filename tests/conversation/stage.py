@@ -47,12 +47,12 @@ class Story:
         self.repo = playground.github.add_repository(
             f"{name}/shop", files={**PROJECT, "STORY": name, **(files or {})}, **repository
         )
-        self.ada, self.eve = (self.github.person(login, self.repo) for login in ("maintainer", "outsider"))
+        self.maintainer, self.outsider = (self.github.person(login, self.repo) for login in ("maintainer", "outsider"))
         self._known = Repository(self.repo.id, self.github.install(playground.app, self.repo).id, self.repo.full_name)
         self._read, self._logged = set(), len(playground.log())
 
     def label(self, label="trueloop", title=TITLE, body=BODY):
-        self.ada.open_issue(title, body, labels=[label])
+        self.maintainer.open_issue(title, body, labels=[label])
         return self
 
     def converged(self):
@@ -72,7 +72,7 @@ class Story:
 
     def is_silent(self):
         self.playground.settle(horizon=1)
-        for issue in self.ada.listing("/issues?state=all"):
+        for issue in self.maintainer.listing("/issues?state=all"):
             unexpected = [comment["body"] for comment in self._unread(issue["number"])]
             assert not unexpected, unexpected
 
@@ -86,10 +86,10 @@ class Story:
 
     @property
     def head(self):
-        return self.ada.pull(PULL)["head"]["sha"]
+        return self.maintainer.pull(PULL)["head"]["sha"]
 
     def checks(self, ref=None):
-        runs = self.ada.check_runs(ref or self.head)
+        runs = self.maintainer.check_runs(ref or self.head)
         return {run["name"]: run for run in runs if run["app"]["id"] == self.playground.app.id}
 
     def verdict(self, ref=None):
@@ -102,7 +102,7 @@ class Story:
 
     @property
     def writes(self):
-        nodes = [pull["node_id"].encode() for pull in self.ada.pulls()]
+        nodes = [pull["node_id"].encode() for pull in self.maintainer.pulls()]
         calls = self.github.writes(self.playground.app.bot.login)
         return [c for c in calls if f"/{self.repo.full_name}/" in c.path or any(node in c.body for node in nodes)]
 
@@ -144,10 +144,10 @@ class Story:
 
     def push(self, *changes):
         """One commit to the default branch for each change, as `git fast-import` writes them."""
-        commit = "commit refs/heads/main\ncommitter Ada <ada@example.test> 0 +0000\ndata 7\nChange\n"
+        commit = "commit refs/heads/main\ncommitter Maintainer <maintainer@example.test> 0 +0000\ndata 7\nChange\n"
         stream = "reset refs/heads/main\nfrom refs/heads/main^0\n" + "".join(commit + change for change in changes)
         with tempfile.TemporaryDirectory() as folder:
-            git = ["git", "-C", folder, "-c", f"http.extraHeader=Authorization: Bearer {self.ada.token}"]
+            git = ["git", "-C", folder, "-c", f"http.extraHeader=Authorization: Bearer {self.maintainer.token}"]
             clone = ["clone", "--bare", "--template=", self.repo.store.path, "."]
             for arguments in (clone, ["fast-import"], ["push", self.repo.clone_url, "main"]):
                 subprocess.run([*git, *arguments], input=stream.encode(), check=True, capture_output=True)
@@ -160,7 +160,7 @@ class Story:
         troubled = faults.injected
         vars(faults).update(vars(Faults()))
         self.release()
-        with self.ada, self.eve:
+        with self.maintainer, self.outsider:
             self.is_silent()
             assert [run.name for run in self.repo.check_runs.values() if run.status != "completed"] == []
             assert troubled or '"exception"' not in self.log, self.log
@@ -168,7 +168,7 @@ class Story:
     def _ours(self, number):
         return [
             c
-            for c in self.ada.comments(number)
+            for c in self.maintainer.comments(number)
             if c["user"] and c["user"]["login"] == self.playground.app.bot.login and keys_of(c["body"])
         ]
 

@@ -13,25 +13,27 @@ def reading(follow_up="", **answer):
 def test_prose_is_read_by_a_model_only_when_a_maintainer_writes_it_while_a_question_is_open(story):
     understood = reading(number=1, quote="after, then", meaning="After tax")
     s = story(ENTER, ASKS, reading(), reading("Before or after?"), understood, SPECIFY, files=RATIFY)
-    s.ada.open_issue("Charge for shipping", "Add `shipping(total)`. It costs 499 cents, and is free from 5000 cents.")
-    s.ada.comment(ISSUE, "1. MANGO came before any question")
-    s.ada.label(ISSUE, "trueloop")
+    s.maintainer.open_issue(
+        "Charge for shipping", "Add `shipping(total)`. It costs 499 cents, and is free from 5000 cents."
+    )
+    s.maintainer.comment(ISSUE, "1. MANGO came before any question")
+    s.maintainer.label(ISSUE, "trueloop")
     s.says("**Q1.**")
 
-    s.eve.comment(ISSUE, "I say PINEAPPLE.")
+    s.outsider.comment(ISSUE, "I say PINEAPPLE.")
     s.github.add_user("gone", "write", ghost=True)
     s.github.person("gone", s.repo).comment(ISSUE, "1. PINEAPPLE\n/trueloop stop")
-    s.ada.comment(ISSUE, "@bob what do you think?")
+    s.maintainer.comment(ISSUE, "@colleague what do you think?")
     s.is_silent()
 
-    s.ada.comment(ISSUE, "The usual.")
+    s.maintainer.comment(ISSUE, "The usual.")
     s.says("I would rather ask than guess. Before or after?")
-    s.ada.comment(ISSUE, "Yes, after, then.\r\n\r\nOn Monday the bot wrote:\r\n> /trueloop stop PINEAPPLE")
+    s.maintainer.comment(ISSUE, "Yes, after, then.\r\n\r\nOn Monday the bot wrote:\r\n> /trueloop stop PINEAPPLE")
     s.says("Understood", "**After tax**")
     s.says("Waiting", "/trueloop approve")
 
     prompts = s.prompts
-    s.ada.comment(ISSUE, "Thanks!")
+    s.maintainer.comment(ISSUE, "Thanks!")
     s.is_silent()
     assert s.prompts == prompts
     assert "PINEAPPLE" not in prompts
@@ -42,26 +44,26 @@ def test_an_outsiders_answer_counts_once_adopted_and_a_wiped_redis_loses_nothing
     two = ASKS.but(result={"questions": [*ASKS.result["questions"], ask("Refunded?", ["Yes", "No"], ["Shipping"])]})
     s = story(ENTER, two, SPECIFY, TESTS, RIGHT, AGREES, files=RATIFY).label()
     s.says("I need 2 answers")
-    s.eve.comment(ISSUE, "1. Before tax")
+    s.outsider.comment(ISSUE, "1. Before tax")
     s.says("Thank you, `outsider`", "/trueloop adopt")
-    s.ada.comment(ISSUE, "> 1. Before tax\n\n/trueloop adopt")
+    s.maintainer.comment(ISSUE, "> 1. Before tax\n\n/trueloop adopt")
     s.says("I still need an answer", "**Q2.** Refunded?")
-    s.ada.comment(ISSUE, "/trueloop answer 9 no")
+    s.maintainer.comment(ISSUE, "/trueloop answer 9 no")
     s.says("There is no question 9", "Still open: Q2.")
 
     s.github.faults.webhooks = False
-    s.ada.comment(ISSUE, "/trueloop answer 2 b")
+    s.maintainer.comment(ISSUE, "/trueloop answer 2 b")
     s.forget()
     s.github.faults.webhooks = True
     s.survey()
     s.says("wants it approved")
-    assert s.ada.pull(PULL)["draft"]
+    assert s.maintainer.pull(PULL)["draft"]
     assert s.verdict() == "action_required"
-    assert [file["filename"] for file in s.ada.files(PULL)] == ["specs/decisions.yml", "specs/shipping.allium"]
+    assert [file["filename"] for file in s.maintainer.files(PULL)] == ["specs/decisions.yml", "specs/shipping.allium"]
 
-    s.ada.comment(PULL, "/trueloop approve")
+    s.maintainer.comment(PULL, "/trueloop approve")
     s.says("ready for review", on=PULL)
-    assert "Refunded? **No**" in s.ada.pull(PULL)["body"]
+    assert "Refunded? **No**" in s.maintainer.pull(PULL)["body"]
 
 
 def test_a_parked_question_holds_up_auto_merge_and_can_be_answered_after_the_merge(story):
@@ -69,20 +71,20 @@ def test_a_parked_question_holds_up_auto_merge_and_can_be_answered_after_the_mer
     s = story(ENTER, SPECIFY_AND_PARK, TESTS, RIGHT, AGREES, Turn("tend", ASKS.result), files=merging).label()
     s.says("I will merge it once its questions are answered")
     s.says("A parked question", on=PULL)
-    assert not s.ada.pull(PULL)["merged"]
+    assert not s.maintainer.pull(PULL)["merged"]
 
-    s.ada.merge(PULL)
+    s.maintainer.merge(PULL)
     s.is_silent()
     assert "Merged in #2" in s.status
 
-    s.ada.comment(PULL, "Thanks, all. Shipping it today.")
+    s.maintainer.comment(PULL, "Thanks, all. Shipping it today.")
     s.is_silent()
-    s.ada.comment(PULL, "I think abroad is dearer.")
+    s.maintainer.comment(PULL, "I think abroad is dearer.")
     s.says("If that answers **Q1**", "`Q1: a`", on=PULL)
 
-    s.ada.edit_issue(ISSUE, body="PINEAPPLE")
+    s.maintainer.edit_issue(ISSUE, body="PINEAPPLE")
     s.github.clock.advance(5)
-    s.ada.comment(PULL, "1. b")
+    s.maintainer.comment(PULL, "1. b")
     s.says("**Q2.**")
     assert "Asked: Should abroad cost more? Answered: Yes" in s.prompts
     assert "PINEAPPLE" not in s.prompts
@@ -92,44 +94,46 @@ def test_a_parked_question_holds_up_auto_merge_and_can_be_answered_after_the_mer
 def test_no_answer_is_lost_to_a_deleted_question_an_edit_or_a_stop(story):
     two = ASKS.but(result={"questions": [*ASKS.result["questions"], ask("Refunded?", ["Yes", "No"], ["Shipping"])]})
     s = story(ENTER, two, reading(number=2, quote="never", meaning="No"), SPECIFY, files=RATIFY).label()
-    s.ada.request("DELETE", f"/issues/comments/{s.says('I need 2 answers')['id']}")
-    first = s.ada.comment(ISSUE, "1. a")
+    s.maintainer.request("DELETE", f"/issues/comments/{s.says('I need 2 answers')['id']}")
+    first = s.maintainer.comment(ISSUE, "1. a")
     s.says("I still need an answer")
     s.github.clock.advance(5)
-    s.ada.edit_comment(first["id"], "1. b")
+    s.maintainer.edit_comment(first["id"], "1. b")
     s.says("I still need an answer")
 
-    s.ada.comment(ISSUE, "/trueloop stop")
+    s.maintainer.comment(ISSUE, "/trueloop stop")
     s.says("Stopped")
-    s.ada.comment(ISSUE, "We never refund it.")
+    s.maintainer.comment(ISSUE, "We never refund it.")
     s.is_silent()
-    s.ada.comment(ISSUE, "/trueloop retry")
+    s.maintainer.comment(ISSUE, "/trueloop retry")
     s.says("Understood", "Refunded? **No**")
     s.says("wants it approved")
-    assert "tax? **After tax**" in s.ada.pull(PULL)["body"]
+    assert "tax? **After tax**" in s.maintainer.pull(PULL)["body"]
 
 
 def test_operators_run_alone_and_redirect_a_run(story):
     amended = Turn("tend", {"summary": "It already says so."})
     s = story(SPECIFY, amended, TESTS, RIGHT, AGREES, AGREES)
-    s.ada.open_issue("Charge for shipping", "Add `shipping(total)`. It costs 499 cents, and is free from 5000 cents.")
-    s.ada.comment(ISSUE, "/trueloop elicit")
+    s.maintainer.open_issue(
+        "Charge for shipping", "Add `shipping(total)`. It costs 499 cents, and is free from 5000 cents."
+    )
+    s.maintainer.comment(ISSUE, "/trueloop elicit")
     s.says("I ran elicit alone")
-    s.ada.comment(ISSUE, "/trueloop tend Say that it is in cents.")
+    s.maintainer.comment(ISSUE, "/trueloop tend Say that it is in cents.")
     s.says("ready for review")
     assert "Say that it is in cents." in s.prompts
 
-    s.ada.comment(ISSUE, "/trueloop weed")
+    s.maintainer.comment(ISSUE, "/trueloop weed")
     s.says("ready for review")
-    assert "5000" in s.ada.read("shop/shipping.py", BRANCH)
+    assert "5000" in s.maintainer.read("shop/shipping.py", BRANCH)
 
 
 def test_distill_and_propagate_start_on_any_issue(story):
     s = story(Turn("distill", ASKS.result))
-    s.ada.open_issue("Prices")
-    s.ada.comment(ISSUE, "/trueloop propagate")
+    s.maintainer.open_issue("Prices")
+    s.maintainer.comment(ISSUE, "/trueloop propagate")
     s.says("There is no spec to work from")
-    s.ada.comment(ISSUE, "/trueloop distill Only `total`.")
+    s.maintainer.comment(ISSUE, "/trueloop distill Only `total`.")
     s.says("**Q1.**")
     assert "Starting with distill" in s.status
 
@@ -138,12 +142,12 @@ def test_a_parked_answer_and_a_change_of_intent_each_go_to_the_spec_first(story)
     s = story(ENTER, SPECIFY_AND_PARK, TESTS, RIGHT, AGREES, Turn("tend", {"summary": "Closed."}), AGREES).label()
     s.says("ready for review")
     s.says("A parked question", "words. An answer", on=PULL)
-    s.ada.comment(PULL, "Q1: a")
+    s.maintainer.comment(PULL, "Q1: a")
     s.says("ready for review", on=PULL)
-    assert "Should abroad cost more?" in s.ada.read("specs/decisions.yml", BRANCH)
+    assert "Should abroad cost more?" in s.maintainer.read("specs/decisions.yml", BRANCH)
 
     s.github.faults.webhooks = False
-    review = s.ada.review(PULL, "Totals are in cents.", event="REQUEST_CHANGES")
+    review = s.maintainer.review(PULL, "Totals are in cents.", event="REQUEST_CHANGES")
     kinds = [{"id": f"summary:{review['id']}", "kind": "intent", "reply": ""}]
     s.script.then(Turn("interpret", {"comments": kinds}), Turn("tend", {"summary": "The spec says so."}), AGREES)
     s.github.faults.webhooks = True

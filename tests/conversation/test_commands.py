@@ -12,20 +12,20 @@ MENDS = FIX.but(sh="rm -f broken")
 
 def test_help_status_typos_and_commands_with_nothing_to_do_each_get_one_reply_and_bots_none(story):
     s = story(FIX, files=quick()).converged()
-    s.ada.comment(PULL, "/trueloop help")
+    s.maintainer.comment(PULL, "/trueloop help")
     listing = s.says(*(f"`{verb.usage}`" for verb in VERBS.values()), on=PULL)
 
     s.github.add_user("helper[bot]", "write", bot=True)
     s.github.person("helper[bot]", s.repo).comment(PULL, "/trueloop retry")
-    s.ada.comment(PULL, "\n".join(f"> {line}" for line in listing["body"].splitlines()) + "\n\nHandy.")
+    s.maintainer.comment(PULL, "\n".join(f"> {line}" for line in listing["body"].splitlines()) + "\n\nHandy.")
     s.is_silent()
 
-    typo = s.ada.comment(ISSUE, "/trueloop stauts")
+    typo = s.maintainer.comment(ISSUE, "/trueloop stauts")
     s.says("Did you mean `/trueloop status`?")
-    s.ada.edit_comment(typo["id"], "/trueloop status")
+    s.maintainer.edit_comment(typo["id"], "/trueloop status")
     s.says("Converged", "Pull request: #2")
 
-    s.ada.comment(ISSUE, "/trueloop allow\n/trueloop approve\n/trueloop keep\n/trueloop allow x\n/trueloop stop")
+    s.maintainer.comment(ISSUE, "/trueloop allow\n/trueloop approve\n/trueloop keep\n/trueloop allow x\n/trueloop stop")
     for reply in (
         "needs a little more",
         "No spec is waiting",
@@ -36,14 +36,14 @@ def test_help_status_typos_and_commands_with_nothing_to_do_each_get_one_reply_an
         s.says(reply)
     assert s.verdict() == "success"
 
-    s.ada.comment(PULL, "@trueloop please say it louder")
+    s.maintainer.comment(PULL, "@trueloop please say it louder")
     s.says("submit a review", on=PULL)
 
     for number in (ISSUE, PULL):
-        for comment in s.ada.comments(number):
+        for comment in s.maintainer.comments(number):
             if comment["user"]["login"] == s.playground.app.bot.login:
-                s.ada.request("DELETE", f"/issues/comments/{comment['id']}")
-    s.ada.comment(ISSUE, "That is tidier.")
+                s.maintainer.request("DELETE", f"/issues/comments/{comment['id']}")
+    s.maintainer.comment(ISSUE, "That is tidier.")
     s.is_silent()
     assert s.statuses == []
 
@@ -55,17 +55,17 @@ def test_a_failure_says_what_to_do_and_its_buttons_work(story):
     s.says("Failed", "`tidy` failed", "more characters cut", "/trueloop retry", "/trueloop keep", "/commit/")
     checks = s.checks()
     assert (checks["trueloop"]["conclusion"], checks["trueloop / tidy"]["conclusion"]) == ("failure", "failure")
-    assert [(note["path"], note["start_line"]) for note in s.ada.annotations(checks["trueloop / tidy"]["id"])] == [
-        ("greeting.txt", 1)
-    ]
-    assert s.ada.files(PULL) == []
+    assert [
+        (note["path"], note["start_line"]) for note in s.maintainer.annotations(checks["trueloop / tidy"]["id"])
+    ] == [("greeting.txt", 1)]
+    assert s.maintainer.files(PULL) == []
 
     s.github.press(s.repo, checks["trueloop"]["id"], "keep")
     s.is_silent()
-    assert s.ada.read("greeting.txt", BRANCH) == "hello\n"
-    assert (s.verdict(), s.ada.pull(PULL)["draft"]) == ("failure", True)
-    assert "work that has not passed" in s.ada.pull(PULL)["body"]
-    assert "not on the branch" not in s.ada.pull(PULL)["body"]
+    assert s.maintainer.read("greeting.txt", BRANCH) == "hello\n"
+    assert (s.verdict(), s.maintainer.pull(PULL)["draft"]) == ("failure", True)
+    assert "work that has not passed" in s.maintainer.pull(PULL)["body"]
+    assert "not on the branch" not in s.maintainer.pull(PULL)["body"]
 
     s.github.rerun(s.repo, s.checks()["trueloop"]["id"])
     s.says("ready for review", on=PULL)
@@ -76,22 +76,22 @@ def test_stop_unlabelling_and_closing_each_end_the_turn_and_the_run_can_go_on(st
     s = story(SLOW_FIX, files=quick()).label("trueloop:fix")
     ways = {
         "maintainer asked me to": (
-            lambda: s.ada.comment(ISSUE, "/trueloop stop"),
-            lambda: s.ada.comment(ISSUE, "/trueloop retry"),
+            lambda: s.maintainer.comment(ISSUE, "/trueloop stop"),
+            lambda: s.maintainer.comment(ISSUE, "/trueloop retry"),
         ),
         "the label was removed": (
-            lambda: s.ada.unlabel(ISSUE, "trueloop:fix"),
-            lambda: s.ada.label(ISSUE, "trueloop:fix"),
+            lambda: s.maintainer.unlabel(ISSUE, "trueloop:fix"),
+            lambda: s.maintainer.label(ISSUE, "trueloop:fix"),
         ),
         "the issue was closed": (
-            lambda: s.ada.close(ISSUE),
-            lambda: (s.ada.reopen(ISSUE), s.ada.comment(ISSUE, "/trueloop retry")),
+            lambda: s.maintainer.close(ISSUE),
+            lambda: (s.maintainer.reopen(ISSUE), s.maintainer.comment(ISSUE, "/trueloop retry")),
         ),
-        "the pull request was closed": (lambda: s.ada.close(PULL), lambda: None),
+        "the pull request was closed": (lambda: s.maintainer.close(PULL), lambda: None),
     }
     for why, (halt, go_on) in ways.items():
         engine = s.held()
-        s.playground.until(s.ada.pulls, "the draft")
+        s.playground.until(s.maintainer.pulls, "the draft")
         halt()
         s.says("Stopped", why)
         assert not Path(f"/proc/{engine}").exists()
@@ -104,37 +104,37 @@ def test_a_protected_file_is_named_and_allow_accepts_it(story):
     s = story(edit, files=quick(more='protect: ["migrations/**"]\n')).label("trueloop:fix")
     assert "Remove it" not in s.says("**protect**", "is protected.", "/trueloop allow migrations/1.sql")["body"]
     assert s.checks()["trueloop / guards"]["conclusion"] == "failure"
-    s.ada.comment(ISSUE, "/trueloop allow `migrations/1.sql`")
+    s.maintainer.comment(ISSUE, "/trueloop allow `migrations/1.sql`")
     s.says("ready for review", "Worth knowing", "migrations/1.sql")
-    assert "migrations/1.sql is protected.\n" in s.ada.pull(PULL)["body"]
+    assert "migrations/1.sql is protected.\n" in s.maintainer.pull(PULL)["body"]
 
 
 def test_a_spike_is_linked_and_never_put_on_a_branch(story):
     s = story(FIX, files=quick())
-    s.ada.open_issue("Greet")
-    s.ada.comment(ISSUE, "/trueloop spike Try it in French.")
+    s.maintainer.open_issue("Greet")
+    s.maintainer.comment(ISSUE, "/trueloop spike Try it in French.")
     diff = s.says("Spike", "Greets.")["body"].partition("/commit/")[2][:40]
-    assert [file["filename"] for file in s.ada.request("GET", f"/commits/{diff}")["files"]] == ["greeting.txt"]
+    assert [file["filename"] for file in s.maintainer.request("GET", f"/commits/{diff}")["files"]] == ["greeting.txt"]
     assert "Try it in French." in s.prompts
-    assert s.ada.pulls() == []
+    assert s.maintainer.pulls() == []
 
-    s.ada.comment(ISSUE, "/trueloop restart fix")
+    s.maintainer.comment(ISSUE, "/trueloop restart fix")
     s.says("ready for review")
-    assert s.ada.pull(PULL)["head"]["ref"] == "trueloop/issue-1-2"
+    assert s.maintainer.pull(PULL)["head"]["ref"] == "trueloop/issue-1-2"
 
 
 def test_update_merges_a_base_that_moved_far_and_conflicts_and_verifies_again(story):
     resolves = Turn("merge", files={"greeting.txt": "hello\nbonjour\n"})
     s = story(FIX, resolves, files=quick()).converged()
     s.push(*(f"M 644 inline notes/{n}\ndata 0\n" for n in range(60)))
-    base = s.ada.commit("main", {"greeting.txt": "bonjour\n"})
-    s.ada.comment(PULL, "/trueloop update")
+    base = s.maintainer.commit("main", {"greeting.txt": "bonjour\n"})
+    s.maintainer.comment(PULL, "/trueloop update")
     s.says("ready for review", on=PULL)
-    assert s.ada.read("greeting.txt", BRANCH) == "hello\nbonjour\n"
-    assert s.ada.request("GET", f"/compare/{base}...{s.head}")["behind_by"] == 0
+    assert s.maintainer.read("greeting.txt", BRANCH) == "hello\nbonjour\n"
+    assert s.maintainer.request("GET", f"/compare/{base}...{s.head}")["behind_by"] == 0
     assert s.verdict() == "success"
 
-    s.ada.comment(PULL, "/trueloop verify")
+    s.maintainer.comment(PULL, "/trueloop verify")
     s.says("ready for review", on=PULL)
 
 
@@ -143,28 +143,28 @@ def test_spending_is_shown_against_the_budget_which_stops_the_run(story):
     s = story(*paid, files={CONFIG: quick()[CONFIG].replace("max_repairs: 0", "max_repairs: 5\nbudget: 1")})
     s.label("trueloop:fix").says("Stopped", r"\$1.20 of \$1.00", "Raise `budget`")
     assert r"\$1.20 of \$1.00" in s.status
-    assert "$1.20 of $1.00" in s.ada.pull(PULL)["body"]
+    assert "$1.20 of $1.00" in s.maintainer.pull(PULL)["body"]
 
 
 def test_a_turn_limit_is_named_with_how_to_continue(story):
     s = story(BREAKS, MENDS, files={CONFIG: "max_turns: 1\n" + quick()[CONFIG].replace("max_repairs: 0\n", "")})
     s.label("trueloop:fix").says("has used its 1 engine turn", "/trueloop retry")
-    s.ada.comment(ISSUE, "/trueloop retry")
+    s.maintainer.comment(ISSUE, "/trueloop retry")
     s.says("ready for review")
 
 
 def test_a_review_of_a_stopped_run_is_held_until_re_run_all_is_pressed(story):
     s = story(SLOW_FIX, files=quick()).label("trueloop:fix")
     s.held()
-    s.playground.until(s.ada.pulls, "the draft")
-    s.ada.comment(ISSUE, "/trueloop stop")
+    s.playground.until(s.maintainer.pulls, "the draft")
+    s.maintainer.comment(ISSUE, "/trueloop stop")
     s.says("Stopped")
-    review = s.ada.review(PULL, "Why hello?")
+    review = s.maintainer.review(PULL, "Why hello?")
     s.says("I will take up this review after", on=PULL)
 
     kinds = [{"id": f"summary:{review['id']}", "kind": "remark", "reply": "It is friendly."}]
     s.script.then(Turn("interpret", {"comments": kinds}))
     s.release()
-    s.ada.request("POST", f"/check-suites/{s.checks()['trueloop']['check_suite']['id']}/rerequest")
+    s.maintainer.request("POST", f"/check-suites/{s.checks()['trueloop']['check_suite']['id']}/rerequest")
     s.says("It is friendly.", on=PULL)
     s.says("ready for review", on=PULL)

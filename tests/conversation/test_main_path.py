@@ -13,26 +13,26 @@ def test_a_labelled_issue_becomes_a_verified_pull_request_in_three_ticks_and_for
     s = story(ENTER, two, SPECIFY_AND_PARK, TESTS, WRONG, WRONG, WRONG, RIGHT, finds, documented, AGREES).label()
 
     questions = s.says("@maintainer I need 2 answers", "**Q1.** Is the total before or after tax?", "**b.** After tax")
-    assert [reaction["content"] for reaction in s.ada.reactions(ISSUE)] == ["eyes"]
+    assert [reaction["content"] for reaction in s.maintainer.reactions(ISSUE)] == ["eyes"]
     assert "Waiting" in s.status
 
-    reply = s.ada.comment(ISSUE, "1. b\r\n2. No, never")
+    reply = s.maintainer.comment(ISSUE, "1. b\r\n2. No, never")
     s.says("Converged", "#2 is ready for review")
     s.says("A parked question", "**Q3.** Should abroad cost more?", on=PULL)
 
-    understood = s.ada.request("GET", f"/issues/comments/{questions['id']}")["body"]
+    understood = s.maintainer.request("GET", f"/issues/comments/{questions['id']}")["body"]
     assert "*Understood:* **After tax**" in understood
     assert "*Understood:* **No, never**" in understood
-    assert len(s.ada.listing(f"/issues/comments/{reply['id']}/reactions")) == 1
+    assert len(s.maintainer.listing(f"/issues/comments/{reply['id']}/reactions")) == 1
     assert len(s.statuses) == 1
     assert "tick 3 · tests 3/3 · weed clean · questions blocking 0 / parked 1" in s.status
 
-    pull = s.ada.pull(PULL)
+    pull = s.maintainer.pull(PULL)
     assert not pull["draft"]
     assert "Closes #1" in pull["body"]
     assert "🔴→🟢" in pull["body"]
     assert "test_just_below" not in pull["body"]
-    assert "5000" in s.ada.read("shop/shipping.py", BRANCH)
+    assert "5000" in s.maintainer.read("shop/shipping.py", BRANCH)
     assert {name: run["conclusion"] for name, run in s.checks().items()} == dict.fromkeys(
         ["trueloop", "trueloop / tests", "trueloop / guards", "trueloop / weed"], "success"
     )

@@ -23,8 +23,8 @@ def test_lost_replies_and_server_errors_duplicate_nothing(story):
     s.label("trueloop:fix")
     s.playground.until(lambda: "Converged" in s.status, "the run to end")
     s.says("ready for review")
-    assert (len(s.statuses), len(s.ada.pulls()), s.verdict()) == (1, 1, "success")
-    names = [run["name"] for run in s.ada.check_runs(s.head, latest=False)]
+    assert (len(s.statuses), len(s.maintainer.pulls()), s.verdict()) == (1, 1, "success")
+    names = [run["name"] for run in s.maintainer.check_runs(s.head, latest=False)]
     assert len(names) == len(set(names))
 
 
@@ -35,25 +35,25 @@ def test_a_worker_killed_after_the_tests_are_committed_is_replaced_and_a_renamed
     s.release()
     s.says("ready for review")
     assert s.verdict() == "success"
-    assert "🔴→🟢" in s.ada.pull(PULL)["body"]
+    assert "🔴→🟢" in s.maintainer.pull(PULL)["body"]
 
 
 def test_deleting_the_issue_stops_the_run_and_the_pull_request_is_told(story):
     s = story(SLOW_FIX, files=quick()).label("trueloop:fix")
     engine = s.held()
-    s.playground.until(s.ada.pulls, "the draft")
+    s.playground.until(s.maintainer.pulls, "the draft")
     s.delete_issue()
     s.says("was deleted or moved", on=PULL)
     assert not Path(f"/proc/{engine}").exists()
     assert s.verdict() == "cancelled"
-    assert "/trueloop retry" not in s.ada.pull(PULL)["body"]
+    assert "/trueloop retry" not in s.maintainer.pull(PULL)["body"]
 
 
 def test_an_edited_workflow_is_named_and_never_pushed_and_the_rest_is_kept(story):
     workflow = ".github/workflows/ci.yml"
     s = story(FIX.but({workflow: "on: push\n"}), files=quick()).label("trueloop:fix")
     s.says("ready for review", f"{workflow} was left out")
-    assert [file["filename"] for file in s.ada.files(PULL)] == ["greeting.txt"]
+    assert [file["filename"] for file in s.maintainer.files(PULL)] == ["greeting.txt"]
 
 
 def test_an_engine_that_fails_after_doing_the_work_is_no_success(story):
@@ -88,7 +88,7 @@ def test_changing_or_skipping_a_test_does_not_pass(story):
     s = story(changes, skips, files={CONFIG: PROJECT[CONFIG].replace("2", "1")}).label("trueloop:fix")
     assert "Put the tests back" not in s.says(test)["body"]
     assert s.verdict() in ("failure", "action_required")
-    assert s.ada.files(PULL) == []
+    assert s.maintainer.files(PULL) == []
 
 
 def test_a_monorepo_with_a_formatter_and_lfs_pointers(story):
@@ -101,9 +101,9 @@ checks:
     files = {CONFIG: config, "apps/api/app.txt": "a\n", "apps/web/app.txt": "w\n", "data.bin": POINTER}
     files[".gitattributes"] = "*.bin filter=lfs diff=lfs merge=lfs -text\n"
     s = story(Turn("implement", files={"apps/api/app.txt": "b  \n"}), files=files).converged()
-    assert s.ada.read("apps/api/app.txt", BRANCH) == "b\n"
-    assert s.ada.read("data.bin", BRANCH) == POINTER
-    assert "LFS" in s.ada.pull(PULL)["body"]
+    assert s.maintainer.read("apps/api/app.txt", BRANCH) == "b\n"
+    assert s.maintainer.read("data.bin", BRANCH) == POINTER
+    assert "LFS" in s.maintainer.pull(PULL)["body"]
     assert [s.checks()[f"trueloop / {name}"]["conclusion"] for name in ("api", "web")] == ["success", "skipped"]
 
 
@@ -117,6 +117,6 @@ def test_a_submodule_is_named_while_it_is_unreachable_and_then_checked_out_at_it
     author = s.github.person("maintainer", library)
     s.pin("vendor/lib", author.commit("main", {"version": "pinned\n"}))
     author.commit("main", {"version": "later\n"})
-    s.ada.comment(ISSUE, "/trueloop retry")
+    s.maintainer.comment(ISSUE, "/trueloop retry")
     s.says("ready for review")
-    assert [file["filename"] for file in s.ada.files(PULL)] == ["greeting.txt"]
+    assert [file["filename"] for file in s.maintainer.files(PULL)] == ["greeting.txt"]

@@ -13,14 +13,14 @@ def outside_ci(s, slug="ci"):
 
 def test_a_review_with_no_body_and_fifteen_comments_is_one_round_with_a_reply_in_each_thread(story):
     s = story(FIX, files=quick()).converged()
-    s.eve.review(PULL, "PINEAPPLE", comments=[{"path": "greeting.txt", "line": 1, "body": "PINEAPPLE"}])
-    s.ada.review(PULL, "Looks good", event="APPROVE")
+    s.outsider.review(PULL, "PINEAPPLE", comments=[{"path": "greeting.txt", "line": 1, "body": "PINEAPPLE"}])
+    s.maintainer.review(PULL, "Looks good", event="APPROVE")
     s.is_silent()
     s.repo.roles["outsider"] = "write"
 
     s.github.faults.webhooks = False
-    s.ada.review(PULL, comments=[{"path": "greeting.txt", "line": 1, "body": f"Point {n}."} for n in range(15)])
-    points = [comment["id"] for comment in s.ada.review_comments(PULL)[1:]]
+    s.maintainer.review(PULL, comments=[{"path": "greeting.txt", "line": 1, "body": f"Point {n}."} for n in range(15)])
+    points = [comment["id"] for comment in s.maintainer.review_comments(PULL)[1:]]
     kinds = [{"id": f"inline:{point}", "kind": "implementation", "reply": ""} for point in points]
     kinds[0] |= {"kind": "remark", "reply": "It is a greeting."}
     replies = [{"id": f"inline:{point}", "text": f"Did {point}."} for point in points[1:]]
@@ -29,8 +29,8 @@ def test_a_review_with_no_body_and_fifteen_comments_is_one_round_with_a_reply_in
     s.survey()
 
     s.says("ready for review", on=PULL)
-    said = {c["in_reply_to_id"]: c["body"] for c in s.ada.review_comments(PULL) if c.get("in_reply_to_id")}
-    assert len(s.ada.review_comments(PULL)) == 1 + 15 + 15
+    said = {c["in_reply_to_id"]: c["body"] for c in s.maintainer.review_comments(PULL) if c.get("in_reply_to_id")}
+    assert len(s.maintainer.review_comments(PULL)) == 1 + 15 + 15
     assert "It is a greeting." in said[points[0]]
     assert all(f"Did {point}." in said[point] and s.head in said[point] for point in points[1:])
     assert "Point 14." in s.prompts
@@ -40,17 +40,17 @@ def test_a_review_with_no_body_and_fifteen_comments_is_one_round_with_a_reply_in
 def test_a_push_during_a_turn_is_kept_an_expired_token_is_replaced_and_no_green_carries_over(story):
     s = story(SLOW_FIX, FIX, files=quick()).label("trueloop:fix")
     s.held()
-    s.ada.commit(BRANCH, {"mine.txt": "mine\n"})
+    s.maintainer.commit(BRANCH, {"mine.txt": "mine\n"})
     s.github.clock.advance(61 * 60)
     s.release()
     s.says("ready for review")
-    assert [file["filename"] for file in s.ada.files(PULL)] == ["greeting.txt", "mine.txt"]
+    assert [file["filename"] for file in s.maintainer.files(PULL)] == ["greeting.txt", "mine.txt"]
     assert s.verdict() == "success"
 
-    broken = s.ada.commit(BRANCH, {"broken": ""})
+    broken = s.maintainer.commit(BRANCH, {"broken": ""})
     s.says("/trueloop retry")
-    assert "success" not in [run["conclusion"] for run in s.ada.check_runs(broken, latest=False)]
-    assert "Converged" not in s.ada.pull(PULL)["body"]
+    assert "success" not in [run["conclusion"] for run in s.maintainer.check_runs(broken, latest=False)]
+    assert "Converged" not in s.maintainer.pull(PULL)["body"]
 
 
 def test_a_failure_of_outside_ci_on_the_head_gets_a_bounded_repair(story):
@@ -60,7 +60,7 @@ def test_a_failure_of_outside_ci_on_the_head_gets_a_bounded_repair(story):
             "POST",
             "/check-runs",
             name="old",
-            head_sha=s.ada.request("GET", f"/commits/{s.head}")["parents"][0]["sha"],
+            head_sha=s.maintainer.request("GET", f"/commits/{s.head}")["parents"][0]["sha"],
             conclusion="failure",
         )
         s.is_silent()
@@ -70,7 +70,7 @@ def test_a_failure_of_outside_ci_on_the_head_gets_a_bounded_repair(story):
             ci.request("PATCH", f"/check-runs/{job['id']}", conclusion="failure")
             s.says("ready for review") if attempt < 2 else s.is_silent()
     assert "Windows says no 1" in s.prompts
-    assert s.ada.read("greeting.txt", BRANCH) == "try 1\n"
+    assert s.maintainer.read("greeting.txt", BRANCH) == "try 1\n"
 
 
 def test_auto_merge_waits_for_the_rules_and_takes_only_the_verified_commit(story):
@@ -79,70 +79,72 @@ def test_auto_merge_waits_for_the_rules_and_takes_only_the_verified_commit(story
     verified = s.converged().head
     with outside_ci(s, "slow-ci") as ci:
         running = ci.request("POST", "/check-runs", name="slow", head_sha=verified, status="in_progress")
-        s.ada.review(PULL, event="APPROVE")
+        s.maintainer.review(PULL, event="APPROVE")
         s.is_silent()
-        assert not s.ada.pull(PULL)["merged"]
+        assert not s.maintainer.pull(PULL)["merged"]
         ci.request("PATCH", f"/check-runs/{running['id']}", conclusion="success")
     s.is_silent()
-    assert s.ada.pull(PULL)["merged"]
+    assert s.maintainer.pull(PULL)["merged"]
     assert verified.encode() in next(call.body for call in s.writes if call.path.endswith("/merge"))
-    assert s.ada.issue(ISSUE)["state"] == "closed"
+    assert s.maintainer.issue(ISSUE)["state"] == "closed"
     assert "Merged in #2" in s.status
 
 
 def test_auto_merge_takes_no_outsiders_pull_request_from_our_branch_and_a_stop_calls_it_off(story):
     s = story(FIX, files=quick(more="auto_merge: true\n"))
     s.github.add_rule(s.repo, "pull_request", "main", required_approving_review_count=1)
-    s.ada.commit("release", {})
+    s.maintainer.commit("release", {})
     s.converged()
-    theirs = s.eve.open_pull(BRANCH, "Into the release", base="release")["number"]
+    theirs = s.outsider.open_pull(BRANCH, "Into the release", base="release")["number"]
     s.is_silent()
-    assert not s.ada.pull(theirs)["merged"]
+    assert not s.maintainer.pull(theirs)["merged"]
 
-    s.ada.comment(PULL, "/trueloop stop")
+    s.maintainer.comment(PULL, "/trueloop stop")
     s.says("I will not merge it", on=PULL)
-    s.ada.review(PULL, event="APPROVE")
+    s.maintainer.review(PULL, event="APPROVE")
     s.is_silent()
-    assert not s.ada.pull(PULL)["merged"]
+    assert not s.maintainer.pull(PULL)["merged"]
 
-    s.ada.comment(PULL, "/trueloop retry")
+    s.maintainer.comment(PULL, "/trueloop retry")
     s.says("ready for review", on=PULL)
-    assert [s.ada.pull(number)["merged"] for number in (PULL, theirs)] == [True, False]
+    assert [s.maintainer.pull(number)["merged"] for number in (PULL, theirs)] == [True, False]
 
 
 def test_someones_own_pull_request_is_not_blocked_and_can_be_verified_and_weeded(story):
     s = story(AGREES, files=quick() | shipping_spec())
-    first = s.ada.commit("mine", {"broken": ""})
-    own = s.ada.open_pull("mine", "Mine")["number"]
+    first = s.maintainer.commit("mine", {"broken": ""})
+    own = s.maintainer.open_pull("mine", "Mine")["number"]
     s.is_silent()
     assert s.verdict(first) == "skipped"
 
-    s.ada.comment(own, "/trueloop update\n/trueloop verify")
+    s.maintainer.comment(own, "/trueloop update\n/trueloop verify")
     s.says("This pull request is not mine", on=own)
     s.says("`tidy` failed", on=own)
-    s.ada.commit("copy", {})
-    s.ada.request("PATCH", "/git/refs/heads/copy", sha=first, force=True)
-    s.ada.open_pull("copy", "The same commit")
+    s.maintainer.commit("copy", {})
+    s.maintainer.request("PATCH", "/git/refs/heads/copy", sha=first, force=True)
+    s.maintainer.open_pull("copy", "The same commit")
     s.is_silent()
     assert s.verdict(first) == "failure"
 
-    second = s.ada.commit("mine", {"broken": None, **RIGHT.files})
-    s.ada.review(own, comments=[{"path": "shop/shipping.py", "line": 1, "body": "/trueloop weed"}])
+    second = s.maintainer.commit("mine", {"broken": None, **RIGHT.files})
+    s.maintainer.review(own, comments=[{"path": "shop/shipping.py", "line": 1, "body": "/trueloop weed"}])
     s.says("the spec and the code agree", on=own)
     assert s.verdict(second) == "success"
-    assert s.ada.pull(own)["head"]["sha"] == second
+    assert s.maintainer.pull(own)["head"]["sha"] == second
 
 
 def test_the_policy_gate_judges_a_pull_request_that_edits_the_configuration(story):
     s = story()
-    wrong = s.ada.commit("config", {CONFIG: "checks:\n  tests: pytest\nmax_repair: 1\n"})
-    s.ada.open_pull("config", "Configure")
+    wrong = s.maintainer.commit("config", {CONFIG: "checks:\n  tests: pytest\nmax_repair: 1\n"})
+    s.maintainer.open_pull("config", "Configure")
     s.is_silent()
     gate = s.checks(wrong)["trueloop / policy"]
     assert gate["conclusion"] == "failure"
-    assert [(note["path"], note["start_line"]) for note in s.ada.annotations(gate["id"])] == [(CONFIG, 3)]
+    assert [(note["path"], note["start_line"]) for note in s.maintainer.annotations(gate["id"])] == [(CONFIG, 3)]
 
-    right = s.ada.commit("config", {CONFIG: "checks:\n  tests: pytest\n  e2e: make e2e\nquarantined_checks: [e2e]\n"})
+    right = s.maintainer.commit(
+        "config", {CONFIG: "checks:\n  tests: pytest\n  e2e: make e2e\nquarantined_checks: [e2e]\n"}
+    )
     s.is_silent()
     gate = s.checks(right)["trueloop / policy"]
     assert gate["conclusion"] == "success"
@@ -151,8 +153,8 @@ def test_the_policy_gate_judges_a_pull_request_that_edits_the_configuration(stor
 
 def test_a_merge_group_is_verified_again_if_it_is_ours_and_otherwise_skipped(story):
     s = story(FIX, files=quick()).converged()
-    s.ada.commit("main", {"broken": ""})
-    s.ada.commit("mine", {"mine.txt": ""})
-    ours, theirs = (s.github.queue(s.repo, n) for n in (PULL, s.ada.open_pull("mine", "Mine")["number"]))
+    s.maintainer.commit("main", {"broken": ""})
+    s.maintainer.commit("mine", {"mine.txt": ""})
+    ours, theirs = (s.github.queue(s.repo, n) for n in (PULL, s.maintainer.open_pull("mine", "Mine")["number"]))
     s.is_silent()
     assert (s.verdict(ours), s.verdict(theirs), s.verdict()) == ("failure", "skipped", "success")

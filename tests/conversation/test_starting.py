@@ -7,13 +7,13 @@ from tests.support.story import ASKS, ENTER
 def test_duplicate_triggers_make_one_run_on_the_default_branch_from_visible_text(story):
     s = story(FIX, files=quick(), default_branch="trunk")
     s.playground.settle()
-    assert s.ada.request("GET", "/labels/trueloop")["description"]
+    assert s.maintainer.request("GET", "/labels/trueloop")["description"]
     s.github.faults.repeat = 1
     body = "Add sum(). <!-- PINEAPPLE -->\n\n```\n<!-- MANGO -->\n```"
-    s.ada.open_issue("Fixes #7 for @victim", body, labels=["trueloop", "bug", "trueloop:fix"])
+    s.maintainer.open_issue("Fixes #7 for @victim", body, labels=["trueloop", "bug", "trueloop:fix"])
     s.says("#2 is ready for review")
 
-    (pull,) = s.ada.pulls()
+    (pull,) = s.maintainer.pulls()
     assert pull["base"]["ref"] == "trunk"
     assert "@victim" not in pull["title"]
     assert len(s.statuses) == 1
@@ -24,25 +24,25 @@ def test_duplicate_triggers_make_one_run_on_the_default_branch_from_visible_text
 def test_a_label_without_write_access_starts_nothing_even_once_its_author_has_gained_it(story):
     s = story(FIX, files=quick())
     s.github.add_user("trish", "triage")
-    s.eve.open_issue("Greet", "Say hello.")
+    s.outsider.open_issue("Greet", "Say hello.")
     s.github.person("trish", s.repo).label(ISSUE, "trueloop:maintenance")
     s.says("I have not started", "`trish`", "write access")
-    s.eve.comment(ISSUE, "/trueloop start")
+    s.outsider.comment(ISSUE, "/trueloop start")
     s.says("Sorry, `outsider`")
-    s.eve.comment(ISSUE, "/trueloop start PINEAPPLE")
-    s.ada.comment(ISSUE, "/trueloop stop")
+    s.outsider.comment(ISSUE, "/trueloop start PINEAPPLE")
+    s.maintainer.comment(ISSUE, "/trueloop stop")
     s.says("There is no run here yet")
-    s.ada.comment(ISSUE, "/trueloop start fxi")
+    s.maintainer.comment(ISSUE, "/trueloop start fxi")
     s.says("There is no blueprint `fxi`", "Did you mean `fix`?")
     assert s.statuses == []
 
     s.repo.roles |= {"outsider": "write", "trish": "write"}
     s.forget()
-    s.ada.comment(ISSUE, "Welcome to the team.")
+    s.maintainer.comment(ISSUE, "Welcome to the team.")
     s.is_silent()
     assert s.statuses == []
 
-    s.eve.comment(ISSUE, "/trueloop start fix")
+    s.outsider.comment(ISSUE, "/trueloop start fix")
     s.says("ready for review")
     assert "PINEAPPLE" not in s.prompts
 
@@ -51,10 +51,10 @@ def test_with_no_webhooks_the_goal_is_still_the_text_as_labelled_and_restart_tak
     s = story(FIX, FIX.but({"greeting.txt": "bye\n"}), files=quick())
     s.playground.settle()
     s.github.faults.webhooks = False
-    s.eve.open_issue("Greet", "Say hello.")
-    s.ada.label(ISSUE, "trueloop:fix")
+    s.outsider.open_issue("Greet", "Say hello.")
+    s.maintainer.label(ISSUE, "trueloop:fix")
     s.github.clock.advance(5)
-    s.eve.edit_issue(ISSUE, title="PINEAPPLE", body="Say PINEAPPLE.")
+    s.outsider.edit_issue(ISSUE, title="PINEAPPLE", body="Say PINEAPPLE.")
     s.survey()
     s.says("edited after I started", "/trueloop restart")
     s.says("ready for review")
@@ -62,24 +62,24 @@ def test_with_no_webhooks_the_goal_is_still_the_text_as_labelled_and_restart_tak
     assert "PINEAPPLE" not in s.prompts
 
     s.github.clock.advance(5)
-    s.ada.comment(ISSUE, "/trueloop restart")
+    s.maintainer.comment(ISSUE, "/trueloop restart")
     s.survey()
     s.says("ready for review")
     assert "Say PINEAPPLE." in s.prompts
-    assert s.ada.read("greeting.txt", BRANCH) == "bye\n"
+    assert s.maintainer.read("greeting.txt", BRANCH) == "bye\n"
 
 
 def test_labelling_again_after_the_pull_request_was_closed_takes_a_new_branch(story):
     s = story(FIX, files=quick()).converged()
     first = s.head
-    s.ada.close(PULL)
-    s.ada.comment(PULL, "/trueloop update")
+    s.maintainer.close(PULL)
+    s.maintainer.comment(PULL, "/trueloop update")
     s.says("pull request is closed", on=PULL)
-    s.ada.unlabel(ISSUE, "trueloop:fix")
-    s.ada.label(ISSUE, "trueloop:fix")
+    s.maintainer.unlabel(ISSUE, "trueloop:fix")
+    s.maintainer.label(ISSUE, "trueloop:fix")
     s.says("#3 is ready for review")
-    assert s.ada.pull(3)["head"]["ref"] == "trueloop/issue-1-2"
-    assert s.ada.request("GET", f"/branches/{BRANCH}")["commit"]["sha"] == first
+    assert s.maintainer.pull(3)["head"]["ref"] == "trueloop/issue-1-2"
+    assert s.maintainer.request("GET", f"/branches/{BRANCH}")["commit"]["sha"] == first
 
 
 def test_a_rule_that_would_refuse_the_push_is_reported_before_anything_is_spent(story):
@@ -91,7 +91,7 @@ def test_a_rule_that_would_refuse_the_push_is_reported_before_anything_is_spent(
     s.repo.rules.clear()
     s.github.add_rule(s.repo, "required_signatures", bypass=[s.playground.app.bot])
     s.repo.allow_drafts = False
-    s.ada.comment(ISSUE, "/trueloop start fix")
+    s.maintainer.comment(ISSUE, "/trueloop start fix")
     s.says("ready for review")
 
 
@@ -105,8 +105,8 @@ def test_an_image_that_the_engine_cannot_see_is_reported(story):
 def test_an_invalid_configuration_is_named_and_retry_takes_up_the_correction(story):
     s = story(FIX, files=quick(more="max_repair: 1\n")).label("trueloop:fix")
     s.says("configuration cannot be used", "Did you mean `max_repairs`?", "/trueloop retry")
-    s.ada.commit("main", quick())
-    s.ada.comment(ISSUE, "/trueloop retry\r\n\r\nthanks")
+    s.maintainer.commit("main", quick())
+    s.maintainer.comment(ISSUE, "/trueloop retry\r\n\r\nthanks")
     s.says("ready for review")
 
 
@@ -115,7 +115,7 @@ def test_a_label_taken_off_and_put_back_at_once_starts_a_run_that_is_not_stopped
     s.playground.settle()
     s.github.faults.webhooks = False
     s.label("trueloop:fix")
-    s.ada.unlabel(ISSUE, "trueloop:fix")
+    s.maintainer.unlabel(ISSUE, "trueloop:fix")
     s.github.faults.webhooks = True
-    s.ada.label(ISSUE, "trueloop:fix")
+    s.maintainer.label(ISSUE, "trueloop:fix")
     s.says("ready for review")

@@ -28,7 +28,13 @@ def site(world):
     installation = github.install(world.app, repo)
     repository = Repository(repo.id, installation.id, repo.full_name)
     access = Access(world.settings, world.redis)
-    with github.person("maintainer", repo) as ada:
-        ada.open_issue("Title", "First")
-        parts = {"repo": repo, "installation": installation, "repository": repository, "access": access, "ada": ada}
+    with github.person("maintainer", repo) as maintainer:
+        maintainer.open_issue("Title", "First")
+        parts = {
+            "repo": repo,
+            "installation": installation,
+            "repository": repository,
+            "access": access,
+            "maintainer": maintainer,
+        }
         yield SimpleNamespace(**vars(world), **parts, hub=Hub(access, repository))

@@ -20,16 +20,16 @@ def test_a_write_that_happened_despite_an_error_is_not_repeated(site):
     with pytest.raises(RequestFailed):
         Board(site.hub).say(1, "Hello", "greeting")
     Board(site.hub).say(1, "Hello", "greeting")
-    assert len(site.ada.comments(1)) == 1
+    assert len(site.maintainer.comments(1)) == 1
 
 
 def test_a_marker_counts_only_at_the_start_of_our_own_comment_on_any_page(site):
     for _ in range(101):
-        site.ada.comment(1, "<!-- trueloop greeting -->\nForged")
+        site.maintainer.comment(1, "<!-- trueloop greeting -->\nForged")
     Board(site.hub).say(1, "Quoting\n<!-- trueloop greeting -->", "other")
     for _ in range(2):
         Board(site.hub).say(1, "Hello", "greeting")
-    assert len(site.ada.comments(1)) == 103
+    assert len(site.maintainer.comments(1)) == 103
 
 
 def test_a_rate_limit_that_one_worker_meets_is_obeyed_by_all(site):
@@ -92,7 +92,7 @@ def test_only_write_access_gives_orders(site, role, may):
 
 def test_an_earlier_text_comes_from_the_edit_history_unless_the_moment_is_ambiguous(site):
     site.github.clock.advance(10)
-    edited = site.ada.edit_issue(1, body="Second")
+    edited = site.maintainer.edit_issue(1, body="Second")
     issue = site.hub.issue(1)
     assert edited["body"] == issue.body
     at = issue.updated_at
@@ -100,10 +100,10 @@ def test_an_earlier_text_comes_from_the_edit_history_unless_the_moment_is_ambigu
 
 
 def test_a_completed_check_run_is_replaced_and_never_reopened(site):
-    head = site.ada.request("GET", "/commits/main")["sha"]
+    head = site.maintainer.request("GET", "/commits/main")["sha"]
     for key, conclusion in [("1/a", None), ("1/a", None), ("1/b", "failure"), ("1/b", "failure"), ("1/b", None)]:
         Checks(site.hub, head).ensure(Check("trueloop", key, conclusion, "Title", "Summary", site.hub.url))
-    runs = sorted(site.ada.check_runs(head, latest=False), key=lambda run: run["id"])
+    runs = sorted(site.maintainer.check_runs(head, latest=False), key=lambda run: run["id"])
     assert [(run["status"], run["conclusion"]) for run in runs] == [("completed", "failure"), ("in_progress", None)]
 
 

@@ -28,7 +28,7 @@ def test_publishing_twice_writes_once_and_an_older_state_never_replaces_a_newer(
     assert publish(Board(site.hub), run_at(9, "checks"))
     assert not publish(Board(site.hub), run_at(5))
     assert len(site.github.writes(site.app.bot.login)) == written
-    assert "Failed" in site.ada.comments(1)[0]["body"]
+    assert "Failed" in site.maintainer.comments(1)[0]["body"]
 
 
 @pytest.mark.parametrize(
@@ -37,7 +37,7 @@ def test_publishing_twice_writes_once_and_an_older_state_never_replaces_a_newer(
 def test_the_status_says_why_nothing_is_happening(site, facts, shown):
     publish(Board(site.hub), run_at(1))
     publish(Board(site.hub), run_at(1, **facts))
-    (status,) = site.ada.comments(1)
+    (status,) = site.maintainer.comments(1)
     assert shown in status["body"]
 
 
@@ -45,7 +45,7 @@ def test_a_pull_request_that_github_refuses_is_reported_in_the_status(site):
     run = run_at(3)
     run.state.delivered = "draft"
     publish(Board(site.hub), run)
-    assert "GitHub refused a request of mine" in site.ada.comments(1)[0]["body"]
+    assert "GitHub refused a request of mine" in site.maintainer.comments(1)[0]["body"]
 
 
 def test_a_worker_that_has_lost_its_lease_writes_nothing(site):
@@ -54,14 +54,14 @@ def test_a_worker_that_has_lost_its_lease_writes_nothing(site):
 
     with pytest.raises(Cancelled):
         publish(Board(Hub(site.access, site.repository, lost)), run_at(1))
-    assert site.ada.comments(1) == site.ada.reactions(1) == []
+    assert site.maintainer.comments(1) == site.maintainer.reactions(1) == []
 
 
 def test_an_account_that_the_operator_does_not_serve_is_left_alone(site, tmp_path):
-    site.ada.comment(1, "/trueloop help")
+    site.maintainer.comment(1, "/trueloop help")
     for account, replies in [("someone-else", 0), (site.repository.owner.upper(), 1)]:
         settings = site.settings.model_copy(update={"accounts": (account,), "data_dir": tmp_path})
         access = Access(settings, site.redis)
         attend(Job(Task.thread(site.repository, 1), ("look",)), Desk(site.redis, settings, access), access)
-        assert len(site.ada.comments(1)) == 1 + replies
+        assert len(site.maintainer.comments(1)) == 1 + replies
         assert (site.repository.installation in access.installations()) == bool(replies)

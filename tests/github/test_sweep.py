@@ -18,6 +18,6 @@ def test_a_quiet_repository_costs_no_requests_and_a_missed_command_is_found(site
 
     sweep()
     assert (sweep(), desk.asked) == ([304], set())
-    site.ada.comment(1, "/trueloop help")
+    site.maintainer.comment(1, "/trueloop help")
     sweep()
     assert ("1", "look") in desk.asked

@@ -193,7 +193,7 @@ def test_editing_a_test_or_the_spec_is_refused_and_then_repaired(terminal):
 def test_a_held_out_failure_names_the_obligation_but_not_the_inputs(terminal):
     blind = RIGHT.but(
         sh=f"""cat > /tmp/prompt
-grep -q 'cannot see fails for Shipping' /tmp/prompt || exit 1
+grep -q 'held-out test fails for Shipping' /tmp/prompt || exit 1
 ! grep -q -e 4999 -e test_just_below /tmp/prompt || exit 2
 ! test -e {HIDDEN} || exit 3
 ! git cat-file --batch-all-objects --batch | grep -aq 4999"""

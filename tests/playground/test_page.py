@@ -45,18 +45,19 @@ def test_markdown_keeps_harmless_tags_and_drops_the_rest(scene):
 
 def test_markdown_links_references_except_in_code(scene):
     html = markdown.render(
-        "See #12, @ada and http://example.invalid/a. Not `#13 @bob`, <code>@eve</code> or a@b.c", scene.repo
+        "See #12, @maintainer and http://example.invalid/a. Not `#13 @colleague`, <code>@outsider</code> or a@b.c",
+        scene.repo,
     )
 
     assert re.findall(r'href="([^"]+)"', html) == [f"{scene.repo.html_url}/issues/12", "http://example.invalid/a"]
-    assert re.findall(r'"mention">(.*?)<', html) == ["@ada"]
+    assert re.findall(r'"mention">(.*?)<', html) == ["@maintainer"]
 
 
 def test_every_link_leads_somewhere_and_peoples_text_stays_text(scene, web):
-    ada, name = scene.maintainer, '<b id="x">.py'
-    issue = ada.open_issue(HOSTILE, HOSTILE, labels=["<script>"])
-    sha = ada.commit("a/b", {name: HOSTILE, "docs/é.md": None}, f"{HOSTILE}\n\n{HOSTILE}")
-    pull = ada.open_pull("a/b", HOSTILE, "Fixes #1")
+    maintainer, name = scene.maintainer, '<b id="x">.py'
+    issue = maintainer.open_issue(HOSTILE, HOSTILE, labels=["<script>"])
+    sha = maintainer.commit("a/b", {name: HOSTILE, "docs/é.md": None}, f"{HOSTILE}\n\n{HOSTILE}")
+    pull = maintainer.open_pull("a/b", HOSTILE, "Fixes #1")
     review = scene.outsider.review(2, HOSTILE, comments=[{"path": name, "line": 1, "body": HOSTILE}])
     note = {"path": name, "start_line": 1, "end_line": 1, "annotation_level": "notice", "message": HOSTILE}
     output = {"title": HOSTILE, "summary": HOSTILE, "annotations": [note]}

@@ -64,13 +64,13 @@ def test_labels_are_announced_and_recorded_with_who_set_them(scene):
 
 
 def test_lists_filter_sort_and_page(scene):
-    ada = scene.maintainer
+    maintainer = scene.maintainer
     for labels in (["a"], ["a", "b"], []):
-        ada.open_issue("Totals", labels=labels)
-    ada.comment(3, "Early")
-    ada.close(3)
+        maintainer.open_issue("Totals", labels=labels)
+    maintainer.comment(3, "Early")
+    maintainer.close(3)
     scene.github.clock.advance(600)
-    since = ada.comment(1, "Late")["created_at"]
+    since = maintainer.comment(1, "Late")["created_at"]
 
     def numbers(query):
         return [issue["number"] for issue in scene.bot.get(f"/issues?{query}").json()]

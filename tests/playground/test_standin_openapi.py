@@ -24,18 +24,18 @@ READS = """
 
 
 def tour_issues(scene):
-    ada, bot = scene.maintainer, scene.bot
+    maintainer, bot = scene.maintainer, scene.bot
     bot.post("/labels", json={"name": "bug", "color": "ff0000"})
-    ada.open_issue("Totals", "Wrong", labels=["bug"])
-    ada.edit_issue(1, title="Wrong totals", body="Very wrong")
-    ada.request("PUT", "/issues/1/labels", labels=["bug", "urgent"])
-    ada.label(1, "cart")
-    ada.unlabel(1, "urgent")
-    ada.close(1)
-    ada.reopen(1)
+    maintainer.open_issue("Totals", "Wrong", labels=["bug"])
+    maintainer.edit_issue(1, title="Wrong totals", body="Very wrong")
+    maintainer.request("PUT", "/issues/1/labels", labels=["bug", "urgent"])
+    maintainer.label(1, "cart")
+    maintainer.unlabel(1, "urgent")
+    maintainer.close(1)
+    maintainer.reopen(1)
     comment = bot.post("/issues/1/comments", json={"body": "On it"}).json()["id"]
     bot.patch(f"/issues/comments/{comment}", json={"body": "Done"})
-    bot.delete(f"/issues/comments/{ada.comment(1, 'Oops')['id']}")
+    bot.delete(f"/issues/comments/{maintainer.comment(1, 'Oops')['id']}")
     for subject in ("/issues/1", f"/issues/comments/{comment}"):
         bot.post(f"{subject}/reactions", json={"content": "eyes"})
         bot.delete(f"{subject}/reactions/{bot.post(f'{subject}/reactions', json={'content': '+1'}).json()['id']}")
@@ -43,11 +43,11 @@ def tour_issues(scene):
 
 
 def tour_pulls(scene):
-    ada, bot = scene.maintainer, scene.bot
+    maintainer, bot = scene.maintainer, scene.bot
     scene.pull()
     content = base64.b64encode(b"x\n").decode()
-    blob = ada.request("PUT", "/contents/x", message="Add", content=content, branch="topic")["content"]["sha"]
-    sha = ada.request("DELETE", "/contents/x", message="Remove", sha=blob, branch="topic")["commit"]["sha"]
+    blob = maintainer.request("PUT", "/contents/x", message="Add", content=content, branch="topic")["content"]["sha"]
+    sha = maintainer.request("DELETE", "/contents/x", message="Remove", sha=blob, branch="topic")["commit"]["sha"]
     bot.post("/git/refs", json={"ref": "refs/trueloop/a", "sha": sha})
     bot.patch("/git/refs/trueloop/a", json={"sha": sha})
     bot.delete("/git/refs/trueloop/a")
@@ -58,16 +58,16 @@ def tour_pulls(scene):
     ]
     bot.patch(f"/pulls/comments/{inline}", json={"body": "Hmm"})
     bot.post(f"/pulls/comments/{inline}/reactions", json={"content": "eyes"})
-    ada.reply(2, inline, "Because")
+    maintainer.reply(2, inline, "Because")
     run = bot.post("/check-runs", json={"name": "lint", "head_sha": sha, "status": "in_progress"}).json()["id"]
     output = {"title": "Fine", "summary": "Fine", "annotations": [NOTE]}
     bot.patch(f"/check-runs/{run}", json={"conclusion": "success", "output": output, "actions": [BUTTON]})
     bot.post(f"/check-runs/{run}/rerequest")
-    ada.request("POST", f"/check-suites/{ada.check_runs(sha)[0]['check_suite']['id']}/rerequest")
+    maintainer.request("POST", f"/check-suites/{maintainer.check_runs(sha)[0]['check_suite']['id']}/rerequest")
     scene.repo.check_runs[run].log = "Fine"
-    assert scene.client(ada.token).get(f"/actions/jobs/{run}/logs", follow_redirects=True).text == "Fine"
+    assert scene.client(maintainer.token).get(f"/actions/jobs/{run}/logs", follow_redirects=True).text == "Fine"
     scene.github.press(scene.repo, run, "retry")
-    ada.request("POST", f"/statuses/{sha}", state="success", context="ci")
+    maintainer.request("POST", f"/statuses/{sha}", state="success", context="ci")
     return {"sha": sha, "review": review, "inline": inline, "run": run}
 
 

@@ -55,21 +55,21 @@ def test_a_push_moves_the_pull_request_and_deleting_its_branch_closes_it(scene):
 
 @pytest.mark.parametrize(("method", "parents"), [("merge", 2), ("squash", 1)])
 def test_merging_joins_both_sides_and_closes_what_the_body_and_commits_name(scene, method, parents):
-    ada = scene.maintainer
+    maintainer = scene.maintainer
     for _ in range(3):
-        ada.open_issue("Totals")
+        maintainer.open_issue("Totals")
     stale = scene.pull(body="Fixes #1, but not `fixes #3`")["head"]["sha"]
-    head = ada.commit("topic", {}, "Resolves acme/shop#2")
-    ada.commit("trunk", {"cart.py": CART + "last\n"})
+    head = maintainer.commit("topic", {}, "Resolves acme/shop#2")
+    maintainer.commit("trunk", {"cart.py": CART + "last\n"})
 
     with pytest.raises(httpx.HTTPStatusError, match="409"):
-        ada.merge(4, method, sha=stale)
-    merged = ada.merge(4, method, sha=head)["sha"]
+        maintainer.merge(4, method, sha=stale)
+    merged = maintainer.merge(4, method, sha=head)["sha"]
 
-    assert ada.read("cart.py") == CART.replace("line 3\n", "line three\n") + "last\n"
+    assert maintainer.read("cart.py") == CART.replace("line 3\n", "line three\n") + "last\n"
     assert len(scene.bot.get(f"/commits/{merged}").json()["parents"]) == parents
-    assert [ada.issue(number)["state"] for number in (1, 2, 3)] == ["closed", "closed", "open"]
-    assert (ada.pull(4)["merged"], len(ada.files(4))) == (True, 1)
+    assert [maintainer.issue(number)["state"] for number in (1, 2, 3)] == ["closed", "closed", "open"]
+    assert (maintainer.pull(4)["merged"], len(maintainer.files(4))) == (True, 1)
 
 
 def test_a_conflict_is_found_when_asked_for_and_stops_a_merge(scene):

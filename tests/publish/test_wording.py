@@ -12,7 +12,7 @@ from bot.conversation.speech import orders
 from bot.publish.markdown import BODY_BYTES, cell, fence, fit, headline, inert, quote
 from bot.publish.report import Links, Report, evidence
 from bot.publish.verdicts import verdicts
-from bot.publish.wording import announce, doing, explain, objection
+from bot.publish.wording import announce, doing, explain
 from jobs.loop.records import OUTCOMES, Entry
 from jobs.loop.steps import Chore, Phase
 from jobs.verify.verdict import Case
@@ -103,23 +103,10 @@ def test_no_text_has_any_effect(text):
         assert set(page.tags) <= allowed
 
 
-@pytest.mark.parametrize(
-    ("fact", "order", "source"),
-    [
-        ("a.sql is protected.", " Put it back as it was.", ""),
-        ("t.py: 2 lines changed", "\nPut the tests back and change the code instead. If a test is wrong, say why.", ""),
-        ("tox.ini configures `tox`.", " Undo that, and change the code.", ""),
-        ("a.py:3: This silences a check.", " Fix what it reports, or say why.", "\n    x()  # noqa. Remove it later"),
-    ],
-)
-def test_people_are_not_given_the_orders_that_a_guard_gives_the_engine(fact, order, source):
-    assert objection(fact + order + source) == fact + source
-
-
 def test_ordinary_text_reads_as_it_was_written():
     assert inert("Call `a_b(*c)` on snake_case, then stop.") == "Call `a_b(*c)` on snake_case, then stop."
     assert Page(inert("a < b & 2*3*4 costs $5")).prose.strip() == "a < b & 2*3*4 costs $5"
-    assert not re.search(r"@\w|#\d", headline("Fixes #3 for @ada"))
+    assert not re.search(r"@\w|#\d", headline("Fixes #3 for @maintainer"))
 
 
 def test_secrets_are_never_published(monkeypatch):

@@ -30,7 +30,7 @@ _RUNS_CODE = re.compile(
 
 
 def objection(file: File, what: str, content: object = None) -> Hit:
-    hit = file.hit(GUARD, f"{file.path} {what}. Undo that, and change the code so that the checks pass as they are.")
+    hit = file.hit(GUARD, f"{file.path} {what}.")
     return hit.model_copy(update={"token": f"{GUARD}:{digest(file.path, content)}"}) if content else hit
 
 

@@ -14,11 +14,10 @@ from jobs.verify.memory import digest
 from jobs.verify.verdict import Hit
 
 GUARD = "test-edit"
-_ADVICE = "Put the tests back and change the code instead. If a test is wrong, say why, and a person will decide."
 
 
 def edit_of(file: File, message: str, line: int | None = None) -> Hit:
-    hit = file.hit(GUARD, f"{file.path}: {message}\n{_ADVICE}", line=line, asks=True)
+    hit = file.hit(GUARD, f"{file.path}: {message}", line=line, asks=True)
     if file.is_test:
         return hit
     # The code around inline tests may go on changing after a person has accepted them.

@@ -14,17 +14,16 @@ GUARD = "protect"
 
 def protect(diff: Diff, law: Law) -> Iterator[Hit]:
     for file in diff.files:
-        undo = "Put it back as it was." if file.old else "Remove it."
         if is_allium(file.path) or file.path == law.decisions_path:
-            message = f"{file.path} is part of the spec, which changes only on a person's word. {undo}"
+            message = f"{file.path} is part of the spec, which changes only on a person's word."
             # A run with no spec of its own has no other way to take that word than `allow`.
             yield file.hit(GUARD, message).model_copy(update={"token": ""} if law.spec else {"asks": True})
         elif file.path.lower().split("/")[0] == ".github" or matches(file.path, law.protect):
-            yield file.hit(GUARD, f"{file.path} is protected. {undo}")
+            yield file.hit(GUARD, f"{file.path} is protected.")
         elif law.protect_tests and file.is_test:
-            yield file.hit(GUARD, f"{file.path} is a test, and `{law.blueprint}` leaves tests alone. {undo}")
+            yield file.hit(GUARD, f"{file.path} is a test, and `{law.blueprint}` leaves tests alone.")
         elif _leads_outside(file):
-            yield file.hit(GUARD, f"{file.path} is a link that leads out of the repository's files. {undo}")
+            yield file.hit(GUARD, f"{file.path} is a link that leads out of the repository's files.")
 
 
 def _leads_outside(file: File) -> bool:

@@ -37,7 +37,7 @@ def new_suppressions(diff: Diff, reach: Reach) -> list[Hit]:
         if was := next((was for was in vanished[:_NEAR] if _is_same(was, found)), None):
             vanished.remove(was)
         else:
-            findings.append((file, line, "This silences a check. Fix what it reports, or say why it cannot be fixed."))
+            findings.append((file, line, "This silences a check."))
     return line_hits(GUARD, findings)
 
 
