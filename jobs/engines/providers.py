@@ -46,6 +46,21 @@ class Provider:
     def is_first_party(self) -> bool:
         return self.url == _KNOWN[self.name][1]
 
+    def takes_the_key(self) -> bool:
+        """Asks for the list of models, which is free. False if the server will not say; Trouble if it says no."""
+        import httpx
+
+        path, headers = "/models", {"authorization": f"Bearer {self.key}"}
+        if self.name == "anthropic":
+            path, headers = "/v1/models", {"x-api-key": self.key, "anthropic-version": "2023-06-01"}
+        try:
+            answer = httpx.get(self.url + path, headers=headers, timeout=10)
+        except httpx.HTTPError as error:
+            raise Trouble(f"The model provider ({self.name}) cannot be reached: {cause(None, str(error))}.") from None
+        if answer.status_code == httpx.codes.UNAUTHORIZED:
+            raise self.refusal(answer.status_code, answer.reason_phrase)
+        return answer.is_success
+
     def refusal(self, status: int | None, said: str) -> EngineError:
         """The error for an answer that waiting will not change."""
         prefix = _KNOWN[self.name][0]

@@ -2,9 +2,11 @@ import json
 import shutil
 import subprocess
 import time
+from contextlib import suppress
 
 import pytest
 from click.testing import CliRunner
+from redis import RedisError
 
 from bot.cli.main import main
 from bot.github.app import EVENTS, PERMISSIONS
@@ -14,6 +16,7 @@ from bot.playground.standin.auth import new_private_key
 from bot.settings import BotSettings, store_credentials
 from bot.web.app import create_app
 from jobs.dispatch.store import connect, find_server
+from tests.support.model_server import ModelServer
 from tests.support.openapi import problems
 
 
@@ -34,7 +37,10 @@ def redis_url(tmp_path_factory):
     socket = tmp_path_factory.mktemp("redis") / "s"
     options = ["--port", "0", "--unixsocket", socket, "--save", ""]
     with subprocess.Popen([find_server(), *options], cwd=socket.parent, stdout=subprocess.DEVNULL) as server:
-        while not socket.exists() and server.poll() is None:
+        while server.poll() is None:
+            with suppress(RedisError), connect(f"unix://{socket}") as redis:  # the socket exists before it listens
+                if redis.ping():
+                    break
             time.sleep(0.01)
         yield f"unix://{socket}"
         server.kill()
@@ -135,6 +141,17 @@ def test_a_redis_that_would_lose_work_is_reported(app, redis_url, tmp_path):
     says(found["redis"], "failed", "REDIS_URL")
     says(found["credentials"], "ok")
     assert "hunter2" not in str(found)
+
+
+@pytest.mark.parametrize(
+    ("engine", "key"), [("api:anthropic:m", "ANTHROPIC_API_KEY"), ("api:openai:m", "OPENAI_API_KEY")]
+)
+def test_the_provider_is_asked_about_the_key(app, engine, key):
+    with ModelServer() as model:
+        chosen = {"TRUELOOP_ENGINE": engine, **model.environment}
+        says(doctor(**chosen)["engine"], "ok", "accepts the key")
+        says(doctor(**chosen | {key: "a-revoked-key"})["engine"], "failed", "HTTP 401", key)
+    says(doctor(**chosen)["engine"], "failed", "cannot be reached")
 
 
 def test_the_machines_own_faults_are_named(app, data, tmp_path):

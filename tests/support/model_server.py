@@ -139,6 +139,12 @@ class ModelServer:
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        """The list of models."""
+        known = KEY in (self.headers["x-api-key"], (self.headers["authorization"] or "").removeprefix("Bearer "))
+        status = 404 if self.path != "/v1/models" else 200 if known else 401
+        self._send(status, {"content-type": "application/json"}, json.dumps({"data": []}))
+
     def do_POST(self):
         model = self.server.model
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))

@@ -92,7 +92,10 @@ def _sandbox(settings: BotSettings) -> Finding:
 
 def _engine(name: str) -> Finding:
     try:
-        return ok("engine", f"{choose(name).name} has what it needs to start. No model was asked.")
+        engine = choose(name)
+        provider = getattr(engine, "provider", None)
+        accepted = " Its provider accepts the key." if provider and provider.takes_the_key() else ""
+        return ok("engine", f"{engine.name} has what it needs to start.{accepted}")
     except Trouble as trouble:
         return explained("engine", trouble, "Correct TRUELOOP_ENGINE. See docs/engines.md.")
 
