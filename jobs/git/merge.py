@@ -4,6 +4,7 @@ import re
 import subprocess
 import tempfile
 from collections.abc import Callable
+from itertools import takewhile
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -54,9 +55,12 @@ def _merge_file(
     if not (our and their and {our.mode, their.mode} <= {FILE, EXECUTABLE}):
         return whole, False
     with tempfile.TemporaryDirectory() as folder:
-        contents = repo.blobs([our.oid, old.oid if old else repo.empty_tree, their.oid])
+        contents = [content or b"" for content in repo.blobs([our.oid, old.oid if old else repo.empty_tree, their.oid])]
+        if grows and not old:  # both sides began the file: its heading must not be kept twice
+            pairs = zip(contents[0].splitlines(keepends=True), contents[2].splitlines(keepends=True), strict=False)
+            contents[1] = b"".join(line for line, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
         for name, content in zip(("ours", "ancestor", "theirs"), contents, strict=True):
-            Path(folder, name).write_bytes(content or b"")
+            Path(folder, name).write_bytes(content)
 
         def merged(*options: str) -> subprocess.CompletedProcess[bytes]:
             # Without --diff3, lines that both additions happen to share would be kept only once.

@@ -208,6 +208,13 @@ class Repo:
                 f"The commits {one[:7]} and {other[:7]} share no history, so they cannot be merged."
             ) from None
 
+    def is_merged(self, head: str, base: str) -> bool:
+        """Whether `base` has `head` in its history or, as after a squash, every file as `head` changed it."""
+        if self.is_ancestor(head, base):
+            return True
+        changed = {change.path for change in self.changes(self.merge_base(head, base), head)}
+        return bool(changed) and changed.isdisjoint(change.path for change in self.changes(head, base))
+
     def refs(self, *patterns: str) -> dict[str, str]:
         """Each ref that matches, with the object that it names. Tags are under `refs/tags/`."""
         rows = self.line("for-each-ref", "--format=%(refname) %(objectname)", *patterns).splitlines()

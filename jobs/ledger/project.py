@@ -5,6 +5,7 @@ A run that converges leaves an offer, which is accepted only once its work has l
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from jobs.errors import Trouble
@@ -37,12 +38,13 @@ class Project:
 
 
 def read_project(remote: Remote, base: str) -> Project:
-    """The project as it stands at `base`: offers whose commits are in its history have landed."""
+    """The project as it stands at `base`: offers that it holds have landed."""
 
     def accept_merged(project: Project) -> Project:
         for run, offer in project.book.offers.items():
-            if remote.repo.is_ancestor(offer.head, base):
-                project = _accept(remote, project, run)
+            with suppress(Trouble):  # an offer from an unrelated branch
+                if remote.repo.is_merged(offer.head, base):
+                    project = _accept(remote, project, run)
         return project
 
     return _amend(remote, accept_merged, "Accept the work that has landed")
@@ -57,7 +59,7 @@ def offer(remote: Remote, run: str, new: Offer) -> None:
 
 
 def land(remote: Remote, run: str) -> None:
-    """For a merge that history does not show, such as a squash."""
+    """For a merge that the base's history and files may not show."""
     _amend(remote, lambda project: _accept(remote, project, run), f"Accept {run}")
 
 

@@ -209,6 +209,7 @@ class Moved(Happening):
     conflicts: tuple[str, ...] = ()
     outline: Outline | None = None
     sources: dict[str, tuple[Citation, ...]] = {}
+    inherited: tuple[str, ...] = ()  # obligations that the base now has too, so that the run no longer answers for them
     untested: tuple[str, ...] = ()  # obligations whose tests those commits removed
 
 

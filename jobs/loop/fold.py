@@ -277,7 +277,9 @@ def _moved(state: State, event: e.Moved) -> None:
         due.prepare, state.progress.verdict = True, None
     state.base, due.conflicts = event.base, tuple(dict.fromkeys(due.conflicts + event.conflicts))
     if event.outline:
-        rescope(state, event.outline, event.sources)
+        progress = state.progress
+        progress.dispositions = [d for d in progress.dispositions if not d.obligations.keys() <= set(event.inherited)]
+        rescope(state, event.outline, event.sources, event.inherited)
     retire(state, event.untested)
 
 

@@ -95,6 +95,7 @@ class Policy(Record):
     max_ticks: int = 6
     ratify: bool = False
     auto_merge: bool = False
+    specs_on_ref: bool = False
     dollars: float | None = None
     turns: int | None = None
     minutes: int | None = None

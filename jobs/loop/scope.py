@@ -6,12 +6,14 @@ from jobs.loop.records import Citation, Obligation, Outline
 from jobs.loop.state import State
 
 
-def rescope(state: State, outline: Outline, sources: Mapping[str, tuple[Citation, ...]]) -> None:
+def rescope(
+    state: State, outline: Outline, sources: Mapping[str, tuple[Citation, ...]], inherited: Collection[str] = ()
+) -> None:
     progress = state.progress
     if _meaning(outline) != _meaning(progress.outline):
         progress.approved = False
     before, progress.outline, progress.sources = progress.outline, outline, dict(sources)
-    still_owed = {obligation.id for obligation in outline.obligations}
+    still_owed = {obligation.id for obligation in outline.obligations} | set(inherited)
     tested = {name for disposition in progress.dispositions if disposition.tests for name in disposition.obligations}
     for gone in before.obligations:
         if gone.id in tested and gone.id not in still_owed:

@@ -1,9 +1,10 @@
 """Taking in people's commits, from the branch or the base. They move the baseline, and nothing of them is lost."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from jobs.config.law import is_allium
 from jobs.git.merge import Merged, Tactic, merge
+from jobs.ledger.project import read_project
 from jobs.loop.events import Event, Moved
 from jobs.loop.records import Citation, Outline, Question, Trees
 from jobs.phases.shift import Shift
@@ -14,7 +15,7 @@ def update(shift: Shift) -> list[Event]:
     base = _base_tip(shift)
     if shift.repo.is_ancestor(base, state.base):
         return [Moved(base=state.base)]
-    return [_move(shift, state.base, base, base=base)]
+    return [_move(shift, state.trees.origin, base, base=base)]
 
 
 def pushed(shift: Shift) -> Moved | None:
@@ -43,27 +44,41 @@ def _is_spec(path: str) -> bool:
     return is_allium(path) or path.rpartition("/")[2] == "decisions.yml"
 
 
-def _move(shift: Shift, old: str, new: str, base: str, head: str = "") -> Moved:
+def _with_specs(shift: Shift, base: str) -> str:
+    """The base's tree, with the specs that belong to it if the repository keeps them on a ref."""
+    repo = shift.repo
+    on_ref = shift.state.policy.specs_on_ref
+    return repo.edit(base, repo.files(read_project(shift.site.remote, base).specs) if on_ref else {})
+
+
+def _move(shift: Shift, old: str, commit: str, base: str, head: str = "") -> Moved:
     state, repo, trees = shift.state, shift.repo, shift.state.trees
+    new = head or _with_specs(shift, base)
     generated = {test.file for disposition in state.progress.dispositions for test in disposition.tests}
 
     def is_ours(path: str) -> bool:
         return path in generated or (state.with_spec and _is_spec(path))
 
+    def grows(path: str) -> bool:
+        """Two specs or test files that only share a name are rivals, not halves of one."""
+        return is_ours(path) and (path in repo.files(old) or path.endswith("decisions.yml"))
+
     def into(tree: str, otherwise: Tactic) -> Merged:
         def tactic(path: str) -> Tactic:
             return "ours" if is_ours(path) and (otherwise != "mark" or _is_spec(path)) else otherwise
 
-        return merge(repo, old, tree, new, tactic, grows=is_ours)
+        return merge(repo, old, tree, new, tactic, grows=grows)
 
     # The branch may hold an engine's unverified edits, which a person's edit beside them must not turn into law.
     lawful: Tactic = "ours" if head else "theirs"
     work = into(trees.work, "mark")
+    # Only propagate may write tests, so where the base's clash with this run's, it makes them again.
+    yielded = {path: repo.files(new).get(path) for path in work.conflicts if path in generated and not head}
     now = trees.but(
-        origin=merge(repo, state.base, trees.origin, base, "theirs").tree,
-        baseline=into(trees.baseline, lawful).tree,
-        interface=into(trees.interface, lawful).tree,
-        work=work.tree,
+        origin=merge(repo, state.base, trees.origin, base, "theirs").tree if head else new,
+        baseline=repo.edit(into(trees.baseline, lawful).tree, yielded),
+        interface=repo.edit(into(trees.interface, lawful).tree, yielded),
+        work=repo.edit(work.tree, yielded),
     )
     if not state.with_spec:
         return Moved(base=base, head=head, trees=now, conflicts=work.conflicts)
@@ -73,32 +88,37 @@ def _move(shift: Shift, old: str, new: str, base: str, head: str = "") -> Moved:
     contested = [path for path in work.conflicts if _is_spec(path)]
     about = [key for question in state.open_questions for key in question.constructs]
     scope = outline(shift.spec(now.origin), shift.spec(now.interface), state.progress.adopted, about)
+    on_base = {(obligation.construct, obligation.fingerprint) for obligation in shift.spec(now.origin).obligations}
+    on_base -= {(obligation.owner, obligation.fingerprint) for obligation in scope.obligations}
     return Moved(
         base=base,
         head=head,
         trees=now,
-        conflicts=tuple(path for path in work.conflicts if path not in contested),
+        conflicts=tuple(path for path in work.conflicts if path not in contested and path not in yielded),
         outline=scope,
-        sources=dict(_sources(shift, scope, new)),
-        untested=tuple(_untested(shift, now)),
-        questions=(_which_holds(shift, contested, old, new, scope),) if contested else (),
+        sources=dict(_sources(shift, scope, commit, new)),
+        inherited=tuple(o.id for o in state.progress.outline.obligations if (o.owner, o.fingerprint) in on_base),
+        untested=tuple(_untested(shift, now, yielded)),
+        questions=(_which_holds(shift, contested, commit, repo.patch(old, new, contested), scope),)
+        if contested
+        else (),
     )
 
 
-def _which_holds(shift: Shift, paths: list[str], old: str, new: str, scope: Outline) -> Question:
+def _which_holds(shift: Shift, paths: list[str], commit: str, patch: str, scope: Outline) -> Question:
     return Question(
         number=shift.state.next_question,
         kind="drift",
-        text=f"Commit {new[:7]} changes lines of {', '.join(paths)} that this run changes too. Which version holds?",
-        detail=shift.repo.patch(old, new, paths)[:6000],
+        text=f"Commit {commit[:7]} changes lines of {', '.join(paths)} that this run changes too. Which version holds?",
+        detail=patch[:6000],
         options=("This run's", "That commit's"),
         constructs=tuple(construct.key for construct in scope.constructs if construct.path in paths),
     )
 
 
-def _sources(shift: Shift, scope: Outline, commit: str) -> Iterator[tuple[str, tuple[Citation, ...]]]:
+def _sources(shift: Shift, scope: Outline, commit: str, tree: str) -> Iterator[tuple[str, tuple[Citation, ...]]]:
     """A commit vouches for what it says, and for its part of a construct that was merged without conflict."""
-    progress, theirs = shift.state.progress, shift.spec(commit).constructs
+    progress, theirs = shift.state.progress, shift.spec(tree).constructs
     was = {construct.key: construct.fingerprint for construct in progress.outline.constructs}
     by_commit = (Citation(kind="commit", ref=commit),)
     for construct in (each for each in scope.constructs if each.change != "affected"):
@@ -111,10 +131,12 @@ def _sources(shift: Shift, scope: Outline, commit: str) -> Iterator[tuple[str, t
             yield key, earlier + by_commit
 
 
-def _untested(shift: Shift, now: Trees) -> Iterator[str]:
+def _untested(shift: Shift, now: Trees, yielded: Collection[str]) -> Iterator[str]:
     """Obligations whose tests those commits removed."""
     changed = {change.path for change in shift.repo.changes(shift.state.trees.interface, now.interface)}
     for disposition in shift.state.progress.dispositions:
+        if any(test.file in yielded for test in disposition.tests):
+            yield from disposition.obligations
         for test in (test for test in disposition.tests if test.file in changed):
             if test.name.replace("::", ".").rpartition(".")[2] not in (shift.repo.text(now.interface, test.file) or ""):
                 yield from disposition.obligations

@@ -58,6 +58,7 @@ def prepare(shift: Shift) -> list[Event]:
         max_ticks=law.max_ticks,
         ratify=law.ratify,
         auto_merge=law.auto_merge,
+        specs_on_ref=law.specs_on_ref,
         dollars=law.budget,
         turns=law.max_turns,
         minutes=law.max_minutes,

@@ -107,9 +107,7 @@ def _absorb(shift: Shift, given: Assigned, child: State) -> Absorbed:
         outcome=child.outcome,
         trees=trees,
         conflicts=conflicts,
-        dispositions=tuple(
-            d for d in progress.dispositions if clashes.isdisjoint(test.file for test in (*d.tests, *d.held_out))
-        ),
+        dispositions=() if clashes else tuple(progress.dispositions),  # a clash may be in a helper that they need
         obligations=tuple(child.due.obligations),
         interface=tuple(progress.interface),
         changed_tests=tuple(progress.changed_tests),

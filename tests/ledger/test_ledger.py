@@ -6,6 +6,7 @@ import pytest
 
 from jobs.errors import Trouble
 from jobs.git.delivery import inert
+from jobs.git.merge import merge
 from jobs.git.remote import Local, Overtaken
 from jobs.git.repo import git
 from jobs.ledger import decisions
@@ -117,6 +118,16 @@ def test_a_decision_can_be_added_to_a_file_however_people_left_it(text):
 
     assert decisions.parse("decisions.yml", after) == [*decisions.parse("decisions.yml", text or ""), new]
     assert ("# ours" in after) == ("# ours" in (text or ""))
+
+
+def test_two_runs_that_each_begin_the_decisions_file_lose_no_decision(worker):
+    remote = worker()
+    both = [decisions.Decision(id=name, question="Why?", answer="Because.") for name in ("D-1", "D-2")]
+    ours, theirs = (holding(remote, "d.yml", decisions.extended("d.yml", None, [each]).encode()) for each in both)
+
+    merged = merge(remote.repo, remote.repo.empty_tree, ours, theirs, "mark", grows=bool)
+
+    assert (merged.conflicts, decisions.parse("d.yml", remote.repo.text(merged.tree, "d.yml"))) == ((), both)
 
 
 @pytest.mark.parametrize(

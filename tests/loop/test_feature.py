@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.loop.terminal import CONVERGED, ended
 from tests.support.story import (
     AGREES,
@@ -378,14 +380,16 @@ def test_the_projects_instructions_come_from_the_base(terminal):
     assert ended(terminal.runs(ENTER, SPECIFY, TESTS, rewrites, still_told, AGREES)) == CONVERGED
 
 
-def test_specs_can_be_kept_on_a_ref_and_are_found_there_once_merged(terminal):
+@pytest.mark.parametrize("how", ["--no-ff", "--squash"])
+def test_specs_can_be_kept_on_a_ref_and_are_found_there_once_merged(terminal, how):
     terminal.configure("specs_on_ref: true\n")
     assert ended(terminal.runs(ENTER, SPECIFY, TESTS, RIGHT, AGREES)) == CONVERGED
     assert terminal.changed_files() == ["shop/shipping.py", VISIBLE]
     branch = terminal.branch
     assert ended(terminal.says("weed")) == ("inconclusive", "no_spec")
 
-    terminal.git("merge", "-q", branch)
+    terminal.git("merge", "-q", "--no-commit", how, branch)
+    terminal.commit({})
 
     assert ended(terminal.says("weed")) == CONVERGED
     assert "contract Shipping" in terminal.git("show", "refs/trueloop/project:specs/shipping.allium")
