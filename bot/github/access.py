@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property, partial
@@ -41,6 +42,7 @@ class Access:
         self.etags: dict[int, str] = {}  # of each repository's latest issues; they hold only for our own tokens
         self._as_installation = Client(settings.api_url, redis)
         self._grants: dict[tuple[int, int], Grant] = {}
+        self._listers: dict[int, Grant] = {}  # by installation
 
     @cached_property
     def _as_app(self) -> Client:
@@ -62,7 +64,7 @@ class Access:
         return f"{self.settings.github_url}/{self.grant(repository).name}.git"
 
     def token(self, repository: Repository) -> str:
-        """For one git operation. Git cannot tell us that a kept token has lapsed, so this is always a new one."""
+        """A new one, for git."""
         return self._mint(
             repository.installation, repository_ids=[repository.id], permissions={"contents": "write"}
         ).token
@@ -101,9 +103,19 @@ class Access:
                 yield installation["id"]
 
     def repositories(self, installation: int) -> Iterator[Repository]:
-        token = self._mint(installation, permissions={"metadata": "read"}).token
-        send = partial(self._as_installation.send, str(installation), token=token)
-        for found in paged(send, "/installation/repositories", under="repositories"):
+        def listed(grant: Grant) -> list[Any]:
+            send = partial(self._as_installation.send, str(installation), token=grant.token)
+            self._listers[installation] = grant
+            return list(paged(send, "/installation/repositories", under="repositories"))
+
+        # Kept between sweeps: all installations share one rate limit for minting tokens.
+        repositories = None
+        if (kept := self._listers.get(installation)) and kept.until > time.monotonic():
+            with suppress(Rejected):
+                repositories = listed(kept)
+        if repositories is None:
+            repositories = listed(self._mint(installation, permissions={"metadata": "read"}))
+        for found in repositories:
             if not found.get("archived"):
                 yield Repository(found["id"], installation, found["full_name"])
 

@@ -3,7 +3,8 @@
 import threading
 import time
 from collections.abc import Callable, Mapping
-from functools import partial
+from contextlib import suppress
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,7 +12,8 @@ import structlog
 
 from jobs.dispatch.tasks import Gone, Later
 from jobs.errors import Cancelled
-from jobs.git.remote import Mirror, Unreachable
+from jobs.git.remote import Mirror, Refused, Unreachable
+from jobs.git.submodules import Submodule
 
 log = structlog.get_logger()
 
@@ -25,7 +27,9 @@ class PatientMirror(Mirror):
 
     def __init__(self, cache: Path, url: Callable[[], str], token: Callable[[], str], cancel: threading.Event) -> None:
         self._cancel, self._pushed = cancel, time.monotonic()
-        super().__init__(cache, self._persist(partial(_or_unreachable, url)), partial(_or_unreachable, token))
+        # All of the App's installations share one rate limit for minting tokens, so one is used until it fails.
+        self._kept_token = lru_cache(1)(partial(_or_unreachable, token))
+        super().__init__(cache, self._persist(partial(_or_unreachable, url)), self._kept_token)
 
     def fetch(self, *patterns: str) -> dict[str, str]:
         return self._persist(partial(super().fetch, *patterns))
@@ -34,12 +38,24 @@ class PatientMirror(Mirror):
         self._persist(partial(super().push, updates))  # if only the answer was lost, the second push changes nothing
         self._pushed = time.monotonic()
 
+    def fetch_submodule(self, submodule: Submodule) -> None:
+        self._kept_token.cache_clear()
+        super().fetch_submodule(submodule)
+
+    def _with_a_live_token(self, operation: Callable[[], T]) -> T:
+        """Git cannot say that a token has lapsed or been suspended, so any failure with an old one earns a new one."""
+        if self._kept_token.cache_info().currsize:
+            with suppress(Refused, Unreachable):
+                return operation()
+            self._kept_token.cache_clear()
+        return operation()
+
     def _persist(self, operation: Callable[[], T]) -> T:
         now, pause = time.monotonic(), 0.05
         deadline = now + min(max(now - self._pushed, LEAST_SECONDS), MOST_SECONDS)
         while True:
             try:
-                return operation()
+                return self._with_a_live_token(operation)
             except Unreachable as error:
                 cause = error.__cause__
                 pause = cause.seconds if isinstance(cause, Later) else min(pause * 2, 30)

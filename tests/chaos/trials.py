@@ -89,6 +89,7 @@ def storm(seed, least, kinds=KINDS):
             failures += differences(stories, expected)
             runs += len(stories)
         report = {"seed": seed, "runs": runs, "faults": dict(faults), "github_faults": weather.injected}
+        report["tokens_minted"] = sum(call.path.endswith("/access_tokens") for call in cluster.github.log)
         return report | {"failures": failures + mess(cluster)}
 
 

@@ -2,6 +2,7 @@
 
 import json
 from datetime import timedelta
+from threading import Event
 
 import pytest
 from githubkit.exception import RequestFailed
@@ -12,6 +13,7 @@ from bot.github.checks import Check, Checks
 from bot.github.hub import Hub
 from bot.github.models import User
 from bot.playground.standin import StandIn
+from jobs.dispatch.patience import PatientMirror
 from jobs.dispatch.tasks import Gone, Later
 
 
@@ -47,6 +49,23 @@ def test_an_expired_token_is_replaced(site):
     site.hub.issue(1)
     site.github.clock.advance(61 * 60)
     assert site.hub.issue(1).title == "Title"
+
+
+def test_sweeps_and_git_use_one_token_each_until_it_expires(site, tmp_path):
+    access, repository = site.access, site.repository
+    mirror = PatientMirror(
+        tmp_path / "cache", lambda: access.url(repository), lambda: access.token(repository), Event()
+    )
+
+    def minted_by_three_rounds():
+        before = len(site.github.log)
+        for _ in range(3):
+            assert mirror.fetch("refs/heads/*") and list(access.repositories(repository.installation)) == [repository]
+        return sum(call.path.endswith("/access_tokens") for call in site.github.log[before:])
+
+    assert (minted_by_three_rounds(), minted_by_three_rounds()) == (2, 0)
+    site.github.clock.advance(61 * 60)
+    assert minted_by_three_rounds() == 2
 
 
 def test_tokens_are_narrowed_to_the_repository_and_for_git_to_its_contents(site):
