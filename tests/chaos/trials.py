@@ -50,6 +50,7 @@ def storm(seed, least, kinds=KINDS):
     dice, faults, failures, runs = random.Random(seed), Counter(), [], 0
     with Cluster(machines=3, **HURRIED) as cluster:
         expected, weather = undisturbed(cluster, kinds), cluster.github.faults
+        cluster.github.limits.per_hour *= 60  # it sweeps sixty times as often as an App does
         weather.seed(seed)
         weather.fail_before = weather.fail_after = 0.05
         weather.drop = weather.repeat = weather.reorder = 0.2
