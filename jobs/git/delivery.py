@@ -24,6 +24,10 @@ def inert(text: str) -> str:
     return _ACTIVE.sub(rf"\g<0>{_WORD_JOINER}", line if len(line) <= 100 else f"{line[:99]}…")
 
 
+def commit_message(subject: str, trailer: str) -> str:
+    return f"{inert(subject)}\n\n{trailer}\n"
+
+
 def stack(repo: Repo, head: str, tree: str, layers: Sequence[Layer], trailer: str) -> str:
     """Commit the difference between `head` and `tree`, a layer at a time. Paths in no layer are left out."""
     changes = repo.changes(head, tree)
@@ -31,7 +35,7 @@ def stack(repo: Repo, head: str, tree: str, layers: Sequence[Layer], trailer: st
         edits = {change.path: change.new for change in changes if layer.holds(change.path)}
         changes = [change for change in changes if change.path not in edits]
         if edits:
-            head = repo.commit(repo.edit(head, edits), [head], f"{inert(layer.subject)}\n\n{trailer}\n")
+            head = repo.commit(repo.edit(head, edits), [head], commit_message(layer.subject, trailer))
     return head
 
 

@@ -9,7 +9,6 @@ from pydantic import ValidationError
 from jobs.errors import Trouble
 from jobs.record import Record
 
-FILE_NAME = "decisions.yml"
 VERSION = 1
 MAX_CHARS = 2_000_000
 _HEADER = f"""# Questions that people have settled. Trueloop reads this before it asks.

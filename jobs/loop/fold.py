@@ -219,7 +219,7 @@ def _verified(state: State, event: e.Verified) -> None:
 
 def _revealed(state: State, event: e.Revealed) -> None:
     progress = state.progress
-    descriptions = {o.id: o for o in (*progress.outline.obligations, *state.due.obligations)}
+    descriptions = {o.id: o for o in state.owed}
     for index, disposition in enumerate(progress.dispositions):
         shown = tuple(test for test in disposition.held_out if test.file in event.files)
         if not shown:

@@ -24,8 +24,7 @@ def rescope(
 
 def retire(state: State, names: Collection[str] = ()) -> None:
     """Drop each disposition that is out of date, or that is for one of these constructs or obligations."""
-    owed = [*state.progress.outline.obligations, *state.due.obligations]
-    current = {(o.id, o.fingerprint) for o in owed if o.owner not in names and o.id not in names}
+    current = {(o.id, o.fingerprint) for o in state.owed if o.owner not in names and o.id not in names}
     for disposition in list(state.progress.dispositions):
         if not current.issuperset(disposition.obligations.items()):
             state.progress.dispositions.remove(disposition)

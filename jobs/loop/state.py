@@ -258,10 +258,14 @@ class State:
         return [key for key in changed if not self.progress.sources.get(key)]
 
     @property
+    def owed(self) -> list[Obligation]:
+        """The spec's obligations in scope, and those that the run took on beside them."""
+        return [*self.progress.outline.obligations, *self.due.obligations]
+
+    @property
     def unaccounted(self) -> list[Obligation]:
         accounted = {pair for disposition in self.progress.dispositions for pair in disposition.obligations.items()}
-        owed = [*self.progress.outline.obligations, *self.due.obligations]
-        return [obligation for obligation in owed if (obligation.id, obligation.fingerprint) not in accounted]
+        return [obligation for obligation in self.owed if (obligation.id, obligation.fingerprint) not in accounted]
 
     @property
     def allowable(self) -> list[Hit]:

@@ -4,7 +4,7 @@ import re
 from typing import Literal
 
 from jobs.errors import Trouble
-from jobs.git.delivery import Layer, bring_in, inert, stack
+from jobs.git.delivery import Layer, bring_in, commit_message, inert, stack
 from jobs.ledger import project
 from jobs.loop.events import Delivered, Ended, Event, Landed
 from jobs.loop.steps import End
@@ -22,7 +22,7 @@ def draft(shift: Shift) -> list[Event]:
         repo, state.head or state.base, shift.public(state.trees.interface), _layers(shift)[:1], _trailer(shift)
     )
     if head == state.base and state.start.thread is not None:
-        head = repo.commit(head, [head], f"{inert(f'Begin: {_title(shift)}')}\n\n{_trailer(shift)}\n")
+        head = repo.commit(head, [head], commit_message(f"Begin: {_title(shift)}", _trailer(shift)))
     return [Delivered(what="draft", head="" if head == state.base else head)]
 
 
@@ -60,9 +60,7 @@ def end(shift: Shift, step: End) -> Ended:
     delivered = (trees.baseline, shift.repo.tree(state.head) if state.head else "")
     if step.reason != "agreed" and trees.work not in delivered and not state.start.assignment:
         parent = state.head if state.shared else state.base
-        kept = shift.repo.commit(
-            trees.work, [parent], f"{inert(f'Unverified: {_title(shift)}')}\n\n{_trailer(shift)}\n"
-        )
+        kept = shift.repo.commit(trees.work, [parent], commit_message(f"Unverified: {_title(shift)}", _trailer(shift)))
     return Ended(reason=step.reason, detail=step.detail[:8000], kept=kept)
 
 

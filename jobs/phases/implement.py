@@ -97,8 +97,7 @@ def with_work(shift: Shift, tree: str) -> Trees:
 def _question(shift: Shift, dispute: Dispute, number: int) -> Question:
     progress = shift.state.progress
     disputed = [d for d in progress.dispositions if any(test.name in dispute.test for test in d.tests)]
-    owed = (*progress.outline.obligations, *shift.state.due.obligations)
-    owners = dict.fromkeys(o.owner for o in owed if any(o.id in d.obligations for d in disputed))
+    owners = dict.fromkeys(o.owner for o in shift.state.owed if any(o.id in d.obligations for d in disputed))
     return Question(
         number=number,
         kind="dispute",

@@ -14,7 +14,7 @@ from jobs.phases.shift import Shift
 from jobs.phases.turns import Name, Result, SentBack, play, require
 from jobs.verify.cases import TestRef
 from jobs.verify.trial import Observation
-from jobs.verify.verdict import CheckResult
+from jobs.verify.verdict import Annotation, CheckResult
 
 
 class Claim(Result):
@@ -88,13 +88,19 @@ def propagate(shift: Shift) -> list[Event]:
 
 def lint_faults(checks: Sequence[CheckResult], tests: set[str]) -> list[str]:
     """What linters and compilers say of these test files, if they complain of nothing else."""
-    complaints = [
-        (check, note) for check in checks if check.blocks and not check.runs_tests for note in check.annotations
+    elsewhere = {check for check, note in _lint_notes(checks) if note.path not in tests}
+    return _complaints([check for check in checks if check.name not in elsewhere], tests)[:25]
+
+
+def _lint_notes(checks: Sequence[CheckResult]) -> list[tuple[str, Annotation]]:
+    return [
+        (check.name, note) for check in checks if check.blocks and not check.runs_tests for note in check.annotations
     ]
-    elsewhere = {check.name for check, note in complaints if note.path not in tests}
-    return [f"{c.name}: {note.path}:{note.line}: {note.message}" for c, note in complaints if c.name not in elsewhere][
-        :25
-    ]
+
+
+def _complaints(checks: Sequence[CheckResult], files: set[str]) -> list[str]:
+    notes = _lint_notes(checks)
+    return [f"{check}: {note.path}:{note.line}: {note.message}" for check, note in notes if note.path in files]
 
 
 def _disposition(claim: Claim, owed: Mapping[str, Obligation]) -> Disposition:
@@ -159,14 +165,7 @@ def _observed(
     earlier = state.progress.dispositions
     base = verifier.observe(shift.public(trees.baseline))
     runners = [check for check in seen.checks if check.runs_tests and not check.quarantined]
-    tests = {path for path in touched if shift.law.is_test(path)}
-    problems = [
-        f"{check.name}: {note.path}:{note.line}: {note.message}"
-        for check in seen.checks
-        if check.blocks and not check.runs_tests
-        for note in check.annotations
-        if note.path in tests
-    ]
+    problems = _complaints(seen.checks, {path for path in touched if shift.law.is_test(path)})
     if seen.cases:
         again = [d for d in earlier if not d.delivered and any(t.file in touched for t in (*d.tests, *d.held_out))]
         cases = [case for case in seen.cases if any(check.name == case.check for check in runners)]

@@ -29,7 +29,7 @@ class Shift:
         self.played: Played | None = None  # the step's turn, even if it came to nothing
         self.notes: list[str] = []  # likewise
         self._resources = resources
-        self._law = lru_cache(4)(lambda tree, blueprint: load_law(self.repo, tree, blueprint))
+        self._law = lru_cache(4)(self._read_law)
         self._verifier = lru_cache(1)(self._new_verifier)
         self.spec = lru_cache(4)(self._read_spec)
 
@@ -38,8 +38,9 @@ class Shift:
         """The configuration comes from the baseline, which no engine has touched."""
         start = self.state.start
         tree = self.state.base if start.subject else self.state.trees.baseline
-        law = self._law(start.assignment.config if start.assignment else tree, self.state.blueprint)
-        return replace(law, spec=True) if self.state.with_spec else law
+        tree = start.assignment.config if start.assignment else tree
+        law, with_spec = self._law(tree, self.state.blueprint)
+        return with_spec if self.state.with_spec else law
 
     @cached_property
     def workshop(self) -> Workshop:
@@ -70,6 +71,11 @@ class Shift:
     def public(self, tree: str) -> str:
         """The tree as it goes on the branch: a repository may keep its specs on a ref instead."""
         return self.carry(tree, self.state.base, tree, self.is_spec) if self.law.specs_on_ref else tree
+
+    def _read_law(self, tree: str, blueprint: str) -> tuple[Law, Law]:
+        """As configured, and for a run that has a spec whatever its blueprint says."""
+        law = load_law(self.repo, tree, blueprint)
+        return law, replace(law, spec=True)
 
     def _new_verifier(self, law: Law, base: str) -> Verifier:
         return Verifier(self.repo, self.workshop, law, parent=base, cache=self.site.remote.cache)

@@ -47,25 +47,25 @@ def assign(shift: Shift) -> list[Event]:
 
 def collect(shift: Shift) -> list[Event]:
     """Take in the first slice that has ended. Those that have not are started, which does no harm if they have been."""
-    children = _children(shift)
-    running = shift.state.running_slices
+    running, ended = shift.state.running_slices, _ended_children(shift)
     for given in running:
-        if not (given.run in children and children[given.run].ending):
+        if given.run not in ended:
             shift.site.post.send(given.run, given.start)
-    ended = next((given for given in running if given.run in children and children[given.run].ending), None)
-    return [_absorb(shift, ended, children[ended.run])] if ended else []
+    first = next((given for given in running if given.run in ended), None)
+    return [_absorb(shift, first, ended[first.run])] if first else []
 
 
 def recall(shift: Shift, running: list[Assigned]) -> None:
     """Stop slices whose parent has stopped or started over."""
-    children = _children(shift) if running else {}
+    ended = _ended_children(shift)
     for given in running:
-        if not (given.run in children and children[given.run].ending):
+        if given.run not in ended:
             shift.site.post.send(given.run, given.start, Stop(id=f"recall:{given.run}", why="its parent run stopped"))
 
 
-def _children(shift: Shift) -> dict[str, State]:
-    return {run: fold(run, events) for run, events in read_runs(shift.site.remote, f"{shift.state.run}_*").items()}
+def _ended_children(shift: Shift) -> dict[str, State]:
+    children = (fold(run, events) for run, events in read_runs(shift.site.remote, f"{shift.state.run}_*").items())
+    return {child.run: child for child in children if child.ending}
 
 
 def _combine(shift: Shift, theirs: Trees) -> tuple[Trees, tuple[str, ...], set[str]]:

@@ -64,10 +64,9 @@ def specify(shift: Shift, operator: Literal["elicit", "distill", "tend"]) -> lis
     require(errors(old, new), attempt)
 
     asked = _questions(shift, draft.questions)
-    about = [key for question in (*state.open_questions, *asked) for key in question.constructs]
+    about = {key for question in (*state.open_questions, *asked) for key in question.constructs}
     scope = outline(old, new, state.progress.adopted, about)
-    pending = {key for question in (*state.open_questions, *asked) for key in question.constructs}
-    tracing = trace(shift, draft.sources, scope, new, precedents, pending)
+    tracing = trace(shift, draft.sources, scope, new, precedents, pending=about)
     asked += _assumptions(shift, scope, tracing.assumed, state.next_question + len(asked))
     waits = any(blocks(question, scope) for question in (*state.open_questions, *asked))
     require([*tracing.problems, *_shortcomings(draft, scope, operator, waits)], attempt)

@@ -121,7 +121,7 @@ def _hold_out(shift: Shift, trial: Trial, visible: Verdict) -> tuple[Verdict, tu
     unmet = {name for d in dispositions if failed.intersection(d.held_out) for name in d.obligations}
     hits = [
         Hit(guard="held-out", name=o.id, message=f"A held-out test fails for {o.owner}: {o.description}")
-        for o in (*state.progress.outline.obligations, *state.due.obligations)
+        for o in state.owed
         if o.id in unmet
     ]
     files = sorted({test.file for test in failed} or shift.repo.files(state.trees.held_out))
