@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from jobs.config.files import Files, table
 from jobs.config.run_config import Check, WrittenCommand
-from jobs.config.runners import RUNNERS, Reporting, called_script, runners_in
+from jobs.config.runners import RUNNERS, Reporting, called_script, runner_call, runners_in
 from jobs.syntax import shell
 
 _TEST_WORD = re.compile(r"(?<![a-z])(tests?|specs?|e2e|unit|pytest|tox|nox|rspec|ctest|nextest)(?![a-z])")
@@ -67,7 +67,7 @@ def _reporting(command: shell.Command, scripts: Mapping[str, object], handed_on:
 
 
 def _step_reporting(step: str, runner: str, scripts: Mapping[str, object], handed_on: tuple[str, ...]) -> Reporting:
-    program, *arguments = shell.program(step)
+    program, *arguments = runner_call(step)
     if script := called_script(step, scripts):
         reporting = _reporting(script.text, scripts, (*script.arguments, *handed_on))
         if reporting.flags and program == "npm" and "--" not in arguments:

@@ -139,9 +139,21 @@ def runners_in(command: shell.Command, scripts: Mapping[str, object], depth: int
         if script := called_script(step, scripts):
             if depth > 0:
                 found += runners_in(script.text, scripts, depth - 1)
-        elif runner := _runner_of(shell.program(step)):
+        elif runner := _runner_of(runner_call(step)):
             found.append(runner)
     return found
+
+
+def runner_call(step: str) -> list[str]:
+    """Return a step's program with its arguments, or the call of node:test to which `glob -c` hands its files.
+
+    Only node:test is told to report through the environment. Another runner's options would go to `glob`.
+    """
+    call = shell.program(step)
+    if call[:1] != ["glob"]:
+        return call
+    started = shell.program(shell.option(call, "-c", "--cmd") or "")
+    return started if _runner_of(started) == "node --test" else call
 
 
 def called_script(step: str, scripts: Mapping[str, object]) -> ScriptCall | None:

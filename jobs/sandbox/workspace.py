@@ -22,6 +22,9 @@ from jobs.sandbox.sandbox import Sandbox
 READ_LIMIT = 64 * 2**20
 OWN_PYTHON = "~/.python"  # where a plain `pip install` goes
 
+# Every terminal and CI runner sets SHELL, and some programs cannot start a command line without it.
+_LOGIN_SHELL = "/bin/bash" if Path("/bin/bash").exists() else "/bin/sh"
+
 
 class RegistryAccess(NamedTuple):
     """What commands need in order to reach package registries."""
@@ -127,6 +130,7 @@ class Workspace:
             "HOME": str(self.home),
             "TMPDIR": str(self.tmp),
             "LANG": "C.UTF-8",
+            "SHELL": _LOGIN_SHELL,
             "CI": "true",
             **toolchains.env,
             **dict(self.provision.env),

@@ -50,6 +50,8 @@ def setup(run, **others):
         ("bun test", "bun test --reporter=junit", "junit"),
         ("bun run vi", "bun run vi --reporter=default", "junit"),
         ("yarn jest", "yarn jest --json", "jest-json"),
+        ("c8 glob -c 'tsx --test' 'test/*.ts'", "c8 glob -c 'tsx --test' 'test/*.ts'", "junit"),
+        ("glob --cmd='node --test --test-reporter=tap' a", "glob --cmd='node --test --test-reporter=tap' a", "tap"),
     ],
 )
 def test_a_known_runner_is_made_to_report_each_test(run, starts, format):

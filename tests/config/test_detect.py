@@ -12,6 +12,7 @@ from jobs.environment.load_config import config_from_files
 from tests.config.projects import files
 
 PACKAGE = '[build-system]\n[project]\nname = "tally"\n'
+POETRY = '[tool.poetry]\ndependencies = {pytest = "*"}'
 PLAIN = {"tally/__init__.py": "", "tests/test_a.py": "def test_a(): ..."}
 UNITTEST = "import unittest\nclass A(unittest.TestCase): ..."
 PYTEST = "python3 -m pytest"
@@ -181,6 +182,29 @@ PROJECTS = {
         PLAIN | {"pyproject.toml": '[tool.poetry.group.test]\noptional = true\ndependencies = {pytest = "*"}'},
         "poetry install --with=test",
         {"tests": PYTEST},
+    ),
+    "Poetry 1's environments had setuptools": (
+        PLAIN | {"pyproject.toml": POETRY, "poetry.lock": '[metadata]\nlock-version = "1.1"'},
+        ["poetry install", ".venv/bin/python -m ensurepip"],
+        {"tests": PYTEST},
+    ),
+    "Poetry 2's have none": (
+        PLAIN | {"pyproject.toml": POETRY, "poetry.lock": '[metadata]\nlock-version = "2.1"'},
+        "poetry install",
+        {"tests": PYTEST},
+    ),
+    "what fills the database stays with each runner": (
+        package({"test": "tsc && npm run fill && jest unit && mocha && tsd", "fill": "knex migrate:latest"}),
+        NPM,
+        {"build": "tsc"}
+        | {
+            name: {"run": run, "needs": ["build"]}
+            for name, run in [
+                ("tests", "npm run fill && jest unit"),
+                ("mocha", "npm run fill && mocha"),
+                ("tsd", "tsd"),
+            ]
+        },
     ),
     "node:test needs nothing installed": (
         {"package.json": {"scripts": {"test": "node --test"}}},

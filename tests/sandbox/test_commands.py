@@ -47,6 +47,11 @@ def is_free(lock, within=0.0):
             time.sleep(0.01)
 
 
+def test_a_program_can_start_a_command_line_through_the_shell_that_the_environment_names(workspace):
+    program = "import os; os.execl(os.environ['SHELL'], 'shell', '-c', 'printf started')"
+    assert sh(workspace, f'{PYTHON} -c "{program}"') == "started"
+
+
 def test_a_command_gets_its_input_folder_and_variables(workspace):
     heard = []
     argv = ["sh", "-c", 'cat; echo " $GREETING ${PWD##*/}"; echo oops >&2; exit 3']

@@ -19,6 +19,9 @@ _MAKEFILES = ("Makefile", "makefile", "GNUmakefile", "justfile", "Justfile", ".j
 _PYPROJECT_TASKS = (("poe", "tasks"), ("pdm", "scripts"), ("hatch", "envs", "default", "scripts"))
 _PRE_COMMIT = ".pre-commit-config.yaml"
 _PYTHON_PLACEHOLDER = re.compile(r"\$[({]PYTHON[)}]|\{env_?python\}")
+_FILLS_A_DATABASE = re.compile(
+    r"(alembic|db) upgrade|\bmigrate\b|migrations?:(run|up)|db[: ](create|push|reset|seed|setup)|seed:run|kit push"
+)
 _MAX_STEP_CHARS = 2000
 
 
@@ -118,6 +121,11 @@ class ProjectHints:
 def has_placeholder(*words: str) -> bool:
     """Say whether words from a hint hold a variable or a template, which means nothing outside its own file."""
     return any("$" in word or "{" in word for word in words)
+
+
+def fills_a_database(command: str) -> bool:
+    """Say whether a command seems to migrate or seed a database."""
+    return bool(_FILLS_A_DATABASE.search(command))
 
 
 def _steps(command: str) -> Iterator[str]:

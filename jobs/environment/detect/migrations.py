@@ -7,12 +7,11 @@ from dataclasses import replace
 
 from jobs.config.files import Files
 from jobs.environment.detect import node, python
-from jobs.environment.detect.hints import has_placeholder
+from jobs.environment.detect.hints import fills_a_database, has_placeholder
 from jobs.environment.detect.project import Project, contains
 from jobs.environment.detect.workflows import runs_tests, workflow_jobs
 from jobs.syntax import shell
 
-_MIGRATES = re.compile(r"(alembic|db) upgrade|\bmigrate\b|migrations?:(run|up)|db[: ](push|seed|setup)|kit push")
 _PROGRAMS = {
     python.STACK: re.compile(r"(python[\d.]*|uv|poetry|alembic|flask|aerich|bash|sh|make|\./\S+) "),
     node.STACK: re.compile(r"(npm|npx|pnpm|yarn|bunx?|node) "),
@@ -50,4 +49,4 @@ def _migrates(line: str, files: Files) -> bool:
     if not shell.is_plain(line) or has_placeholder(line) or "manage.py" in line:  # Django's runner migrates for itself
         return False
     scripts = [files.text(posixpath.normpath(word)) for word in shell.words(line) if word.endswith(".sh")]
-    return any(map(_MIGRATES.search, [line, *scripts])) and not any("pytest" in script for script in scripts)
+    return any(map(fills_a_database, [line, *scripts])) and not any("pytest" in script for script in scripts)

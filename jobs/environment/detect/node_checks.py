@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from jobs.config.runners import runners_in
 from jobs.environment.detect.ci_linters import NODE_LINTERS
-from jobs.environment.detect.hints import has_placeholder
+from jobs.environment.detect.hints import fills_a_database, has_placeholder
 from jobs.environment.detect.node_package import NodePackage
 from jobs.environment.detect.project import DetectedCheck
 from jobs.syntax import shell
@@ -31,18 +31,19 @@ def suite_checks(package: NodePackage) -> dict[str, DetectedCheck]:
     A script such as `tsc && xo && jest && tsd` becomes separate checks, so that its runner can report each test.
     """
     script = _first_script(package, _TEST_SCRIPTS)
-    steps = _test_steps(package, script) if script else _default_test_steps(package)
-    steps = [step for step in steps if not any(map(_DRIVES_A_BROWSER.search, package.expand(step)))]  # checks have none
+    steps = _steps_without_a_browser(package, script)
     runner_step = next((step for step in steps if runners_in(step, package.scripts)), steps[0] if steps else None)
-    earlier = steps[: steps.index(runner_step)] if runner_step else []
-    preparation = [step for step in earlier if not _ONLY_READS.search(step)]
+    preparation = _preparation(steps, runner_step)
+    migrations = [step for step in preparation if any(map(fills_a_database, [step, *package.expand(step)]))]
 
-    checks = _build_check(package, script, preparation)
+    checks = _build_check(package, script, [step for step in preparation if step not in migrations])
     needs = tuple(checks)
     for step in steps:
         command = _read_only(package, step)
         if command and step not in preparation:
             name = "tests" if step == runner_step else _check_name(package, step)
+            if runners_in(step, package.scripts):  # each check's database starts empty
+                command = " && ".join([*migrations, command])
             checks[f"{name} {len(checks)}" if name in checks else name] = DetectedCheck(command, needs)
     return checks
 
@@ -86,6 +87,18 @@ def _programs(package: NodePackage, command: str) -> set[str]:
 
 def _first_script(package: NodePackage, names: tuple[str, ...]) -> str | None:
     return next((name for name in names if name in package.scripts), None)
+
+
+def _steps_without_a_browser(package: NodePackage, script: str | None) -> list[str]:
+    """List the steps that test a package, except those that drive a browser, since checks have none."""
+    steps = _test_steps(package, script) if script else _default_test_steps(package)
+    return [step for step in steps if not any(map(_DRIVES_A_BROWSER.search, package.expand(step)))]
+
+
+def _preparation(steps: list[str], runner_step: str | None) -> list[str]:
+    """List the steps before the runner that make something which it may need."""
+    earlier = steps[: steps.index(runner_step)] if runner_step else []
+    return [step for step in earlier if not _ONLY_READS.search(step)]
 
 
 def _test_steps(package: NodePackage, script: str) -> list[str]:

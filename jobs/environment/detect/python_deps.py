@@ -18,6 +18,7 @@ _FOR_DEVELOPERS = ("dev", "develop", "development")
 
 # Pytest's plugins and helpers, which many projects name only where CI installs them.
 _TEST_HELPER = re.compile(r"(?<![\w/.-])(pytest-[a-z-]+|hypothesis|freezegun|mock)(?![\w/.-])")
+_POETRY_1_LOCKS = ("1.0", "1.1", "2.0")
 _MAX_HINTED_FILES = 2
 _BUILD_SETTINGS = (("setuptools",), ("hatch", "build"), ("flit",), ("pdm", "build"), ("maturin",), ("scikit-build",))
 
@@ -96,7 +97,17 @@ def _with_poetry(hints: ProjectHints, pyproject: dict[str, Any]) -> Dependencies
         if name in added or name not in optional:
             requirements += table(groups, name, "dependencies")
     locked = _locked_versions(hints.files, "poetry.lock")
-    return Dependencies("Poetry", (shlex.join(argv),), requirements, ".venv/bin/python -m pip install", locked)
+    commands = (shlex.join(argv), *_seed_commands(hints.files))
+    return Dependencies("Poetry", commands, requirements, ".venv/bin/python -m pip install", locked)
+
+
+def _seed_commands(files: Files) -> list[str]:
+    """Give a project that Poetry 1 locked the setuptools that its virtual environments had, up to Python 3.11.
+
+    Packages of that time import `pkg_resources` without asking for it. `ensurepip` adds what that very Python bundles.
+    """
+    metadata = table(files.toml("poetry.lock"), "metadata")
+    return [".venv/bin/python -m ensurepip"] if metadata.get("lock-version") in _POETRY_1_LOCKS else []
 
 
 def _with_pip(hints: ProjectHints, pyproject: dict[str, Any]) -> Dependencies:
