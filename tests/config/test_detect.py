@@ -178,6 +178,11 @@ PROJECTS = {
         "uv sync --locked --group=test",
         {"tests": PYTEST, "mypy": "mypy tally"},
     ),
+    "what is built for a browser is not for the other tests": (
+        PLAIN | {"Makefile": "test:\n\tpytest\ne2e:\n\tplaywright install\n\t./manage.py collectstatic\n\tpytest e2e"},
+        "pip install pytest",
+        {"tests": PYTEST},
+    ),
     "Poetry": (
         PLAIN | {"pyproject.toml": '[tool.poetry.group.test]\noptional = true\ndependencies = {pytest = "*"}'},
         "poetry install --with=test",

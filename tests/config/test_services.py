@@ -111,3 +111,31 @@ def test_what_earlier_steps_leave_for_the_tests_is_there_too():
     setup = configured(APP | {".github/workflows/ci.yml": workflow}).setup
     assert dict(setup.env) == {"COOKIE_SECRET": DUMMY_SECRET, "REGION": "north"}
     assert setup.commands[0] == "touch .env"
+
+
+def test_setup_makes_the_files_that_each_job_makes_before_it_tests_or_lints():
+    workflow = """
+        jobs:
+          browser:
+            steps: [{run: "mv .env.browser .env && playwright test"}]
+          lint:
+            steps: [{run: "touch local_settings.py && mypy ."}]
+          release:
+            steps: [{run: mkdir dist}]
+          test:
+            steps:
+              - run: mkdir data tests && mv .env.ci .env && cp .env.ci app.py && cp .env.ci tests && cp missing a
+              - run: mkdir ~/a && mkdir ../b && mkdir $C && touch nowhere/d && cd tests && touch e
+              - run: pytest
+          web:
+            defaults: {run: {working-directory: ./web}}
+            steps: [{run: cp -f .env.example .env}, {run: npm test}]
+    """
+    templates = dict.fromkeys([".env.ci", ".env.browser", "web/.env.example"], "")
+    commands = configured(APP | templates | {".github/workflows/ci.yml": workflow}).setup.commands
+    assert commands[: commands.index("python3 -m venv ~/.venv")] == (
+        "mkdir -p data",
+        "cp .env.ci .env",
+        "cp web/.env.example web/.env",
+        "touch local_settings.py",
+    )

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from jobs.config.files import Files, table
 from jobs.config.runners import called_script, runners_in
 from jobs.environment.detect.project import Project
-from jobs.environment.detect.workflows import workflow_jobs
+from jobs.environment.detect.workflows import WorkflowJob, workflow_jobs
 from jobs.syntax import shell
 from jobs.syntax.make import parse_makefile
 
@@ -50,15 +50,19 @@ def unenforced_linters(files: Files, project: Project) -> list[str]:
     return [name for name, check in project.checks.items() if name not in others and is_unenforced(name, check.run)]
 
 
+def linters_of(job: WorkflowJob, files: Files) -> set[str]:
+    """Name the linters whose failure would fail a job."""
+    found: set[str] = set()
+    for step in job.steps:
+        if not job.may_fail(step):
+            found.update(_linters_in(str(step.get("run") or ""), files.under(job.folder_of(step))))
+            action = str(step.get("uses")).partition("@")[0]
+            found.update(_LINTERS.intersection(part.removesuffix("-action") for part in action.split("/")))
+    return found
+
+
 def _linters_in_ci(files: Files) -> set[str]:
-    in_ci: set[str] = set()
-    for job in workflow_jobs(files):
-        for step in job.steps:
-            if not job.may_fail(step):
-                in_ci.update(_linters_in(str(step.get("run") or ""), files.under(job.folder_of(step))))
-                action = str(step.get("uses")).partition("@")[0]
-                in_ci.update(_LINTERS.intersection(part.removesuffix("-action") for part in action.split("/")))
-    return in_ci
+    return {linter for job in workflow_jobs(files) for linter in linters_of(job, files)}
 
 
 def _linters_in(script: str, files: Files) -> set[str]:

@@ -10,6 +10,7 @@ from jobs.config.files import Files
 from jobs.config.patterns import is_test
 from jobs.environment.detect.hints import ProjectHints, has_placeholder
 from jobs.environment.detect.python_deps import Dependencies
+from jobs.environment.detect.workflows import BROWSER_DRIVER
 from jobs.syntax import shell
 
 _TEST_MODULE = re.compile(r"(^|/)(test[^/]*|[^/]*_test)\.py$")
@@ -133,9 +134,10 @@ def _doctest_command(hints: ProjectHints) -> str | None:
 
 
 def _build_steps(hints: ProjectHints) -> list[str]:
-    """Find the steps with which the project generates files before it tests."""
-    for recipe in hints.recipes:
-        first_test = next((index for index, step in enumerate(recipe) if _starts_tests(step)), 0)
+    """Find the steps with which the project generates files before it tests, preferably without a browser."""
+    testing = [recipe for recipe in hints.recipes if any(map(_starts_tests, recipe))]
+    for recipe in [recipe for recipe in testing if not any(map(BROWSER_DRIVER.search, recipe))] or testing:
+        first_test = next(index for index, step in enumerate(recipe) if _starts_tests(step))
         if steps := [step for step in recipe[:first_test] if _generates_files(step, hints.files)]:
             return [_with_its_shell(step, hints.files) for step in steps]
     return []

@@ -1,6 +1,5 @@
 """Detect the services that a project's tests use, and the variables that they read, from workflows and compose."""
 
-import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -23,7 +22,6 @@ _DRIVERS: dict[ServiceName, str] = {
 }
 _MANIFEST = re.compile(r"(package\.json|pyproject\.toml|Pipfile|setup\.py|go\.mod|Cargo\.toml|requirements.*txt)$")
 _STARTED_BY_A_STEP = re.compile(r"(?:setup-|action-|(?:systemctl start|service) |/)(postgres|mysql|mariadb|redis)")
-_MAKES_ENV_FILE = re.compile(r"(cp (-\w+ )?(?P<source>[\w./-]+)|touch) [\w./-]*\.env[\w.]*")
 _EXPORTS = re.compile(r"""echo +(["']?)(?P<name>\w+)=(?P<value>.*)\1 *>> *"?\$\{?GITHUB_ENV\}?"?""")
 _NAMES_A_SECRET = re.compile("SECRET|KEY|TOKEN|PASSWORD|SALT")
 _SERVICE_PORT = re.compile(r"job\.services\.[\w-]+\.ports\[['\"]?(\d+)['\"]?\]")
@@ -42,7 +40,6 @@ class Surroundings:
 
     services: list[dict[str, Any]] = field(default_factory=list)  # as the file's `services`
     env: dict[str, str] = field(default_factory=dict)
-    commands: list[str] = field(default_factory=list)  # for setup
     sentences: list[str] = field(default_factory=list)
 
     def client_libraries(self, files: Files) -> list[str]:
@@ -58,18 +55,17 @@ def find_surroundings(files: Files) -> Surroundings:
     # The job that says most comes first. One that drives a browser is not among our checks.
     jobs.sort(key=lambda job: (job.drives_a_browser, not _containers_of(job), not _uses_compose(job)))
     if not jobs:
-        return _from_compose(files, {}, [])
+        return _from_compose(files, {})
     job = jobs[0]
     written = job.env | dict(_exported(job))
     written |= {name: value for step in job.test_steps for name, value in table(step, "env").items()}
     env = _fill_in_all(job, {name: value for name, value in written.items() if _is_for_tests(name)})
-    commands = [job.in_its_folder(step, line) for step, line in job.lines if _makes_env_file(job, step, line, files)]
     if _uses_compose(job) and not _containers_of(job):
-        return _from_compose(files, env, commands)
-    return _describe(job.path, _containers_of(job), env, commands)
+        return _from_compose(files, env)
+    return _describe(job.path, _containers_of(job), env)
 
 
-def _from_compose(files: Files, env: dict[str, str], commands: list[str]) -> Surroundings:
+def _from_compose(files: Files, env: dict[str, str]) -> Surroundings:
     """Take those of compose's services for which the project has a driver."""
     compose = read_compose(files)
     manifests = _manifests(files) if compose else ""
@@ -79,16 +75,16 @@ def _from_compose(files: Files, env: dict[str, str], commands: list[str]) -> Sur
         if container.service_name and re.search(_DRIVERS[container.service_name], manifests, re.I)
     ]
     if not (compose and used):
-        return _describe("", [], env, commands)
+        return _describe("", [], env)
     own = {name: value for name, value in compose.env.items() if _is_for_tests(name)}
-    return _describe(compose.path, used, own | env, commands)
+    return _describe(compose.path, used, own | env)
 
 
 def _manifests(files: Files) -> str:
     return "\n".join(files.text(path) for path in files.paths if _MANIFEST.search(path))
 
 
-def _describe(path: str, containers: Sequence[Container], env: dict[str, str], commands: list[str]) -> Surroundings:
+def _describe(path: str, containers: Sequence[Container], env: dict[str, str]) -> Surroundings:
     sections: list[dict[str, Any]] = []
     services: list[Service] = []
     left_out = []
@@ -104,7 +100,7 @@ def _describe(path: str, containers: Sequence[Container], env: dict[str, str], c
     env = {name: value for name, value in list(env.items())[:_MAX_VARIABLES] if "${{" not in value}
     for service in services:
         env = _with_working_addresses(env, service)
-    return Surroundings(sections, env, commands, list(_sentences(path, containers, left_out, services, env)))
+    return Surroundings(sections, env, list(_sentences(path, containers, left_out, services, env)))
 
 
 def _sentences(
@@ -143,13 +139,6 @@ def _on_loopback(env: Mapping[str, str], host: str, service: Service) -> dict[st
 def _with_working_addresses(env: Mapping[str, str], service: Service) -> dict[str, str]:
     """Drop a dummy that would hide a variable of the service's own, such as a secret DATABASE_URL."""
     return {name: value for name, value in env.items() if value != DUMMY_SECRET or name not in service.variables}
-
-
-def _makes_env_file(job: WorkflowJob, step: dict[str, Any], line: str, files: Files) -> bool:
-    made = _MAKES_ENV_FILE.fullmatch(line)
-    if made and made["source"]:
-        return posixpath.normpath(f"{job.folder_of(step)}/{made['source']}") in files
-    return bool(made)
 
 
 def _exported(job: WorkflowJob) -> Iterator[tuple[str, str]]:

@@ -14,6 +14,7 @@ from jobs.environment.detect.ci_linters import linters_not_run, unenforced_linte
 from jobs.environment.detect.ci_suites import suites_not_run
 from jobs.environment.detect.filters import path_filters
 from jobs.environment.detect.migrations import with_migrations
+from jobs.environment.detect.prepared_files import preparing_commands
 from jobs.environment.detect.project import ROOT, DetectedCheck, Project, is_ignored
 from jobs.environment.detect.services import Surroundings, find_surroundings
 from jobs.syntax.make import parse_makefile
@@ -61,7 +62,7 @@ def detect(files: Files, *, with_services: bool = True) -> Detection:
     sentences += surroundings.sentences
 
     settings: dict[str, Any] = {}
-    if setup := _setup_section(projects, surroundings):
+    if setup := _setup_section([*preparing_commands(files), *_setup_commands(projects)], surroundings.env):
         settings["setup"] = setup
     if libraries := surroundings.client_libraries(files):
         settings["tools"] = libraries
@@ -117,11 +118,10 @@ def _describe_unchecked(parts: list[str]) -> str:
     return f"No checks were detected for {listed}."
 
 
-def _setup_section(projects: list[Project], surroundings: Surroundings) -> str | list[str] | dict[str, Any]:
+def _setup_section(commands: list[str], env: dict[str, str]) -> str | list[str] | dict[str, Any]:
     """Write `setup` in its shortest form."""
-    commands = [*surroundings.commands, *_setup_commands(projects)]
     run = commands[0] if len(commands) == 1 else commands
-    return {"run": run, "env": surroundings.env} if surroundings.env else run
+    return {"run": run, "env": env} if env else run
 
 
 def _setup_commands(projects: list[Project]) -> list[str]:

@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +11,7 @@ from jobs.syntax import shell
 
 WORKFLOWS = ".github/workflows"
 EXPRESSION = re.compile(r"\$\{\{\s*(.*?)\s*\}\}", re.S)
+BROWSER_DRIVER = re.compile("playwright|cypress|selenium")
 
 _RUNS_TESTS = re.compile(r"(?<![a-z])(py\.?test|tests?|unittest|tox|nox|jest|vitest|mocha|nextest)(?![a-z])")
 _ONLY_INSTALLS = re.compile(r"\b(install|sync|echo)\b|^\s*(#|test +[-\"$!])")
@@ -48,7 +48,7 @@ class WorkflowJob:
     @property
     def drives_a_browser(self) -> bool:
         """Whether its tests are end-to-end ones."""
-        return any(re.search("playwright|cypress|selenium", str(step.get("run"))) for step in self.steps)
+        return any(BROWSER_DRIVER.search(str(step.get("run"))) for step in self.steps)
 
     @property
     def first_combination(self) -> dict[str, str]:
@@ -68,11 +68,6 @@ class WorkflowJob:
         """Return the folder in which a step runs."""
         defaults = table(self.workflow, "defaults", "run") | table(self.job, "defaults", "run")
         return posixpath.normpath(str((defaults | step).get("working-directory", ".")))
-
-    def in_its_folder(self, step: dict[str, Any], command: str) -> str:
-        """Write a step's command so that it can be run from the root."""
-        folder = self.folder_of(step)
-        return command if folder == "." else f"cd {shlex.quote(folder)} && {command}"
 
     def values(self, text: object) -> list[str]:
         """List what some text stands for: itself, or each value of the variable or the matrix's key that it names."""
