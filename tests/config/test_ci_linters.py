@@ -62,3 +62,15 @@ def test_a_further_suite_that_ci_runs_is_named():
     scripts = {"test": "jest", "test:cov": "jest --coverage", "test:e2e": "jest --config e2e.json"}
     found = detected({"package.json": {"scripts": scripts}}, "npm run test:cov", "sleep 5 && npm run test:e2e")
     assert found.sentences[-1] == "CI also runs `npm run test:e2e`, which no check here does."
+
+
+@pytest.mark.parametrize(("command", "unenforced"), [("npm run lint", ("lib/lint",)), ("pnpm -r lint", ())])
+def test_a_job_in_one_projects_folder_enforces_no_linter_of_another(command, unenforced):
+    def job(folder, *commands):
+        steps = [{"run": "npm ci"}, *({"run": run, "working-directory": folder} for run in commands)]
+        return {"steps": steps}
+
+    package = {"scripts": {"test": "jest", "lint": "eslint ."}}
+    jobs = {"lib": job("lib", "npm test"), "web": job("web", "npm test", command)}
+    project = {"lib/package.json": package, "web/package.json": package, ".github/workflows/ci.yml": {"jobs": jobs}}
+    assert detect(files(project)).unenforced == unenforced

@@ -3,10 +3,12 @@
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from jobs.config.files import Files, table
 from jobs.config.runners import called_script, runners_in
-from jobs.environment.detect.project import Project
+from jobs.environment.detect.hints import has_placeholder
+from jobs.environment.detect.project import Project, contains
 from jobs.environment.detect.workflows import WorkflowJob, workflow_jobs
 from jobs.syntax import shell
 from jobs.syntax.make import parse_makefile
@@ -23,21 +25,25 @@ _LINTERS = {
     *("golangci-lint", "staticcheck", "shellcheck", "pre-commit", "prek"),
 }
 _MAY_RUN_ANY_LINTER = re.compile(r"\b(pre-commit|prek|tox|nox|hatch|poe|just|task|turbo|nx|lerna|npm-run-all)\b")
+_LEAVES_ITS_FOLDER = re.compile(r"\.\.|\$|workspace|--(recursive|filter|all)| -[rwF]\b")
+_ONLY_INSTALLS = re.compile(r"(npm|pnpm|yarn|bun|uv|poetry|pip|corepack)( (i|ci|install|sync|enable)\b[^|&]*)?")
 
 
 def linters_not_run(files: Files, projects: Iterable[Project]) -> list[str]:
     """List the linters whose failure would fail CI, and that none of the projects' checks runs."""
     checks = ((check.run, files.under(project.folder)) for project in projects for check in project.checks.values())
-    return sorted(_linters_in_ci(files).difference(*(_linters_in(*check) for check in checks)))
+    return sorted(_linters_in_ci(workflow_jobs(files), files).difference(*(_linters_in(*check) for check in checks)))
 
 
 def unenforced_linters(files: Files, project: Project) -> list[str]:
     """Name a project's checks that only lint, and that its CI plainly does not run. With no CI there is no telling."""
-    jobs = list(workflow_jobs(files))
-    said = "\n".join(f"{step.get('run', '')} {step.get('uses', '')}" for job in jobs for step in job.steps)
-    if not any(job.test_steps for job in jobs) or _MAY_RUN_ANY_LINTER.search(said):
+    if not any(job.test_steps for job in workflow_jobs(files)):
         return []
-    in_ci = _linters_in_ci(files)
+    jobs = [job for job in workflow_jobs(files) if _may_reach(job, project.folder)]
+    said = "\n".join(f"{step.get('run', '')} {step.get('uses', '')}" for job in jobs for step in job.steps)
+    if _MAY_RUN_ANY_LINTER.search(said):
+        return []
+    in_ci = _linters_in_ci(jobs, files)
     own = files.under(project.folder)
     scripts = table(own.data("package.json"), "scripts")
 
@@ -56,13 +62,29 @@ def linters_of(job: WorkflowJob, files: Files) -> set[str]:
     for step in job.steps:
         if not job.may_fail(step):
             found.update(_linters_in(str(step.get("run") or ""), files.under(job.folder_of(step))))
-            action = str(step.get("uses")).partition("@")[0]
-            found.update(_LINTERS.intersection(part.removesuffix("-action") for part in action.split("/")))
+            found.update(_linters_in_action(step))
     return found
 
 
-def _linters_in_ci(files: Files) -> set[str]:
-    return {linter for job in workflow_jobs(files) for linter in linters_of(job, files)}
+def _linters_in_action(step: dict[str, Any]) -> set[str]:
+    action = str(step.get("uses")).partition("@")[0]
+    return _LINTERS.intersection(part.removesuffix("-action") for part in action.split("/"))
+
+
+def _linters_in_ci(jobs: Iterable[WorkflowJob], files: Files) -> set[str]:
+    return {linter for job in jobs for linter in linters_of(job, files)}
+
+
+def _may_reach(job: WorkflowJob, folder: str) -> bool:
+    """Say whether a job may check a folder. One that, once it has installed, works in another project does not."""
+
+    def stays_elsewhere(where: str, line: str) -> bool:
+        is_apart = where != folder and not contains(where, folder) and not contains(folder, where)
+        return is_apart and not has_placeholder(where) and not _LEAVES_ITS_FOLDER.search(line)
+
+    lines = [(job.folder_of(step), line) for step, line in job.lines if not _ONLY_INSTALLS.fullmatch(line)]
+    works_elsewhere = bool(lines) and all(stays_elsewhere(where, line) for where, line in lines)
+    return not works_elsewhere or any(map(_linters_in_action, job.steps))
 
 
 def _linters_in(script: str, files: Files) -> set[str]:
