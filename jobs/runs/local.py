@@ -20,6 +20,9 @@ from jobs.settings import Settings
 
 SLICES_AT_ONCE = 4
 
+# The kernel may hand Ctrl-C to any thread, and Python acts on it only when the main one wakes.
+_SIGNAL_SECONDS = 0.2
+
 
 class LocalRunner:
     """Runs the loop for the command line, on a repository on this machine."""
@@ -51,7 +54,8 @@ class LocalRunner:
             try:
                 self.send(run, *inputs)
                 with self._quiet:
-                    self._quiet.wait_for(lambda: not self._driven)
+                    while self._driven:
+                        self._quiet.wait(_SIGNAL_SECONDS)
             finally:
                 self._cancel.set()
         if self._failure:
