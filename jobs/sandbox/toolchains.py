@@ -19,6 +19,8 @@ _SYSTEM_BIN = tuple(map(Path, ("/usr/bin", "/usr/sbin", "/bin", "/sbin")))
 _ETC_FILES = """alternatives ld.so.cache localtime os-release mime.types protocols services fonts java-* java python3*
     maven/m2.conf maven/logging ssl/certs ssl/cert.pem ssl/openssl.cnf pki/tls/certs pki/ca-trust/extracted
     ca-certificates/extracted crypto-policies"""
+_CPU_FOLDER = Path("/sys/devices/system/cpu")
+_CPU_FILES = "possible present online"  # TCMalloc, and so MongoDB, aborts if it cannot count the processors
 
 # A file that marks the folder above `bin` as a toolchain, and what else the toolchain needs from that folder.
 _COMMON = "bin lib lib64 libexec include share"
@@ -74,7 +76,7 @@ class Toolchains:
     def shown(self) -> list[Path]:
         """The outermost files and folders that a command may read."""
         finder = _ToolchainFinder(self.private)
-        wanted = {*SYSTEM, *_matching(Path("/etc"), _ETC_FILES), *self.extra}
+        wanted = {*SYSTEM, *_matching(Path("/etc"), _ETC_FILES), *_matching(_CPU_FOLDER, _CPU_FILES), *self.extra}
         wanted.update(finder.for_program(Path(PYTHON[0])))
         for folder in self.path:
             wanted.update(finder.for_path_folder(folder))

@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -50,6 +51,13 @@ def is_free(lock, within=0.0):
 def test_a_program_can_start_a_command_line_through_the_shell_that_the_environment_names(workspace):
     program = "import os; os.execl(os.environ['SHELL'], 'shell', '-c', 'printf started')"
     assert sh(workspace, f'{PYTHON} -c "{program}"') == "started"
+
+
+def test_a_command_can_count_the_processors_as_mongodb_does(workspace):
+    possible = Path("/sys/devices/system/cpu/possible")
+    if not possible.exists():
+        pytest.skip("this machine does not list its processors")
+    assert sh(workspace, f"cat {possible}").strip() == possible.read_text().strip()
 
 
 def test_a_command_gets_its_input_folder_and_variables(workspace):
