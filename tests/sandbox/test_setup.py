@@ -122,7 +122,7 @@ def test_a_snapshot_leaves_out_products_but_not_what_fills_a_folder_that_setup_l
 )
 def test_a_product_shows_only_where_the_tree_has_nothing(project, changes, paths, contents):
     project.commit({"dist/a": "tracked", "src/b": ""})
-    install = setup("mkdir -p dist; printf built | tee dist/a src/c")
+    install = setup("mkdir -p dist; printf built | tee dist/a src/c || test -f src")
     assert project.output(f"cat {paths}", project.tree(changes), install) == contents
 
 
