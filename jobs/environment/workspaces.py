@@ -107,6 +107,16 @@ class Workspaces:
                     self._installs.install_in_place(workspace, setup)
                 yield workspace
 
+    def install(self, tree: TreeId, *, parent: CommitId, setup: Setup | None) -> frozenset[str]:
+        """Make the install that a tree's workspaces will share, and return the files that it read. Raises SetupFailed.
+
+        With no sandbox they share none, and nothing is done.
+        """
+        if not (setup and setup.commands and self.sandbox.isolated):
+            return frozenset()
+        with ExitStack() as stack:
+            return self._installs.hold(tree, parent, setup, stack).inputs.files
+
     def environment_key(self, tree: Treeish, setup: Setup | None) -> str:
         """Hash the toolchains and dependencies that a workspace of `tree` would have. It installs nothing."""
         sandbox = self.sandbox

@@ -84,6 +84,10 @@ class CheckRunner:
         """Return the key of all that setup would install for the tree."""
         return self._workspaces.environment_key(tree, self._config.setup)
 
+    def install(self, tree: TreeId) -> frozenset[str]:
+        """Run setup ahead of a tree's checks, and return the files that it read. Raises SetupFailed."""
+        return self._workspaces.install(tree, parent=self._parent, setup=self._config.setup)
+
     def run(self, tree: TreeId, checks: Sequence[Check], reuse: Reuse = Reuse.EXCEPT_FLAKY_FAILURES) -> Outcomes:
         """Return each check's outcome or, if setup fails, that of `SETUP` alone."""
         if not checks:
@@ -91,7 +95,7 @@ class CheckRunner:
         try:
             outcomes = self._run_side_by_side(tree, chains(checks), reuse)
         except SetupFailed as failure:
-            return self._setup_failure(tree, failure)
+            return self.setup_failure(tree, failure)
         return {check.name: outcomes[check.name].with_result(quarantined=check.quarantined) for check in checks}
 
     def run_once(self, tree: TreeId, checks: Sequence[Check]) -> Outcomes:
@@ -99,7 +103,7 @@ class CheckRunner:
         try:
             return self._run_chain(tree, list(checks))
         except SetupFailed as failure:
-            return self._setup_failure(tree, failure)
+            return self.setup_failure(tree, failure)
 
     def knows(self, tree: TreeId, checks: Sequence[Check]) -> bool:
         """Tell whether every check's outcome on the tree can be reused."""
@@ -109,7 +113,8 @@ class CheckRunner:
             for check in checks
         )
 
-    def _setup_failure(self, tree: TreeId, failure: SetupFailed) -> Outcomes:
+    def setup_failure(self, tree: TreeId, failure: SetupFailed) -> Outcomes:
+        """Present a failure of setup as the outcome of `SETUP`."""
         explanation = str(failure)[:_SETUP_ERROR_CHARS]
         output = repair_output((), strip_control(failure.output), self._config.check_output_chars, explanation)
         return {SETUP: CheckOutcome(result=CheckResult(name="setup", tree=tree, status="failed", output=output))}

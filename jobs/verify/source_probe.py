@@ -5,7 +5,7 @@ Such a check is testing some other copy of the project, or nothing.
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -59,14 +59,18 @@ class SourceProbe:
         self._baseline = baseline
         self._checks = [check for check in config.checks if runs_tests(check) and is_real(check)]
 
-    def run(self, *, fresh: bool) -> Outcomes:
-        """Run the checks with the source broken, unless they were lately seen to notice that."""
+    def run(self, read_by_setup: Collection[str], *, fresh: bool) -> Outcomes:
+        """Run the checks with the source broken, unless they were lately seen to notice that.
+
+        To break a file that setup read would cost another install, so those are left whole at first.
+        """
         if not self._checks or (not fresh and self._runner.cache.get(self._cache_key)):
             return {}
-        if sampled := self._noticed_by_a_sample():
+        first = ([path for path in self._sources if path not in read_by_setup] or self._sources)[:_FILES_BROKEN_FIRST]
+        if sampled := self._noticed_by_a_sample(first):
             return sampled
-        outcomes = self._run_with_broken(self._sources[:_FILES_BROKEN_FIRST], self._checks)
-        if len(self._sources) > _FILES_BROKEN_FIRST and any(_passed(check, outcomes) for check in self._checks):
+        outcomes = self._run_with_broken(first, self._checks)
+        if len(first) < len(self._sources) and any(_passed(check, outcomes) for check in self._checks):
             return self._run_with_broken(self._sources, self._checks)
         return outcomes
 
@@ -101,7 +105,7 @@ class SourceProbe:
         }
         return sorted(paths - self._graph.scripts, key=lambda path: (path.count("/"), path))
 
-    def _noticed_by_a_sample(self) -> Outcomes | None:
+    def _noticed_by_a_sample(self, broken: Sequence[str]) -> Outcomes | None:
         """Run only a few test files, and return the outcomes if that was enough for every check to notice."""
         files = self._graph.files
         tests = (path for path in files.paths if self._config.is_test(path) and _TEST_FILE.search(path))
@@ -109,7 +113,7 @@ class SourceProbe:
         sample = narrow_to_files(self._config, files, list(islice(importing, _TEST_FILES_SAMPLED))).checks
         if not all(any(check.name == each.name for each in sample) for check in self._checks):
             return None
-        outcomes = self._run_with_broken(self._sources[:_FILES_BROKEN_FIRST], sample)
+        outcomes = self._run_with_broken(broken, sample)
         noticed = [outcomes.get(check.name) for check in self._checks]
         return outcomes if all(outcome and not outcome.passed and not outcome.no_tests for outcome in noticed) else None
 

@@ -4,6 +4,7 @@ import pytest
 
 from jobs.config.run_config import Check, ReportFile, RunConfig
 from jobs.config.setup import Setup
+from jobs.environment.setup import run_setup
 from tests.verify.stacks import PARSE, PARSER, PYTHON
 
 PYTEST = Check("tests", "pytest -q --junitxml=r.xml", runs_tests=True, report=ReportFile("junit", "r.xml"))
@@ -30,6 +31,36 @@ def test_a_check_that_cannot_work_is_a_problem(shared, check, cause):
 def test_setup_that_fails_is_a_problem(shared):
     found = preflight(shared, {"a": ""}, Check("c", "test -f a"), setup=Setup(("echo no lock file; false",), ()))
     assert "Setup fails" in found.problem and "no lock file" in found.problem
+
+
+@pytest.fixture
+def installs(monkeypatch):
+    """The trees on which setup was started."""
+    started = []
+
+    def run_and_record(workspace, *arguments, **options):
+        started.append(workspace.tree)
+        run_setup(workspace, *arguments, **options)
+
+    monkeypatch.setattr("jobs.environment.installs.run_setup", run_and_record)
+    return started
+
+
+@pytest.mark.parametrize("command", ["false", "cat sums/__init__.py"])
+def test_an_install_is_started_once_though_it_fails_or_reads_some_source(project, installs, command):
+    files = {
+        "sums/__init__.py": "",
+        "sums/one.py": "ONE = 1\n",
+        "test_sums.py": "import sums.one\ndef test_it(): ...\n",
+    }
+    found = preflight(project, files, PYTEST, Check("lint", "test -d sums"), setup=Setup((command,), ()))
+    assert (len(installs), bool(found.problem), found.notes) == (1, command == "false", ())
+
+
+def test_tests_that_use_only_what_setup_read_are_not_taken_for_tests_of_another_copy(project):
+    files = {"sums.py": "ONE = 1\n", "unused.py": "", "test_sums.py": "import sums\ndef test_it(): ...\n"}
+    found = preflight(project, files, PYTEST, setup=Setup(("cat sums.py",), ()))
+    assert (found.problem, found.notes) == (None, ())
 
 
 def test_placeholders_can_verify_nothing(shared):
