@@ -4,6 +4,8 @@ from jobs.loop import events as e
 from jobs.loop.verdict import Preflight, Verdict
 from jobs.text import plural
 
+_RED_NAMED = 3
+
 
 def describe_event(event: e.Event) -> list[str]:
     """Describe an event in a line or a few. Mere bookkeeping gets none."""
@@ -26,7 +28,9 @@ def _describe_preflight(preflight: Preflight) -> list[str]:
     if preflight.unverifiable:
         lines.append(f"Assisted: nothing here can prove this run right. {preflight.unverifiable}")
     if preflight.red:
-        lines.append(f"Preflight: {len(preflight.red)} already red on the base")
+        names = ", ".join(each.name for each in preflight.red[:_RED_NAMED])
+        more = ", ..." if len(preflight.red) > _RED_NAMED else ""
+        lines.append(f"Preflight: {len(preflight.red)} already red on the base: {names}{more}")
     return lines
 
 

@@ -3,7 +3,9 @@
 import re
 
 from jobs.loop.state import State
-from jobs.loop.verdict import Violation
+from jobs.loop.verdict import CheckResult, Preflight, Verdict, Violation
+
+_ASKS_FOR_GREEN = re.compile(r"\bCI\b|(?i:\b(the|all|failing|red) checks\b|\bmake( \w+){1,3} (pass|green)\b)")
 
 
 def excused(state: State) -> frozenset[str]:
@@ -17,8 +19,8 @@ def excused(state: State) -> frozenset[str]:
         return state.dialogue.allowed
     tokens = set(preflight.red_tests if state.uses_spec else preflight.excused_before)
     tokens -= {each.token for each in preflight.red if _is_the_goal(state, each)}
-    linters = set(preflight.unenforced) - {each.token for each in preflight.red if _names_the_linter(state, each)}
-    return state.dialogue.allowed | tokens | linters
+    named = {each.token for each in preflight.red if _names_the_check(state, each.name)}
+    return state.dialogue.allowed | tokens | (set(preflight.unenforced) - named)
 
 
 def red_checks(state: State) -> list[Violation]:
@@ -28,19 +30,36 @@ def red_checks(state: State) -> list[Violation]:
     return [each for each in state.red_base if each.token not in passed_over]
 
 
-def asks_about_old_red_tests(state: State) -> bool:
-    """Whether a run with no spec stops repairing, since only tests that were red before it remain.
+def asks_about_old_failures(state: State) -> bool:
+    """Whether a run with no spec stops repairing, since only what was red before it remains.
 
-    It gets one repair first if those tests may be its goal: nothing else has turned green. If the goal names one, it
-    gets them all.
+    It gets one repair first, unless only tests remain and it has turned another green. What seems to be its goal gets
+    every repair.
     """
     verdict, preflight = state.judgements.verdict, state.baseline.preflight
-    if state.uses_spec or not (verdict and verdict.only_old_red_tests and verdict.red_before and preflight):
+    if state.uses_spec or not (verdict and verdict.red_before and preflight):
         return False
     if state.trees.work == state.trees.origin or any(_is_the_goal(state, each) for each in verdict.red_before):
         return False
+    if not verdict.only_old_red_tests:
+        whole = [check for check in verdict.checks if check.blocks and not (check.tests and check.tests.failed)]
+        return state.code.turns > 1 and not any(_may_be_the_goal(state, check, verdict, preflight) for check in whole)
     mended_some = len(verdict.red_before) < len([each for each in preflight.red if each.token not in excused(state)])
     return mended_some or state.code.turns > 1
+
+
+def _may_be_the_goal(state: State, red: CheckResult, verdict: Verdict, preflight: Preflight) -> bool:
+    """Whether a check that is red as a whole is asked for, is being mended, or is what the run has to go by.
+
+    A run can go by tests instead. Beside a linter or a compiler, which point at lines, it can go by any other check.
+    """
+    if _names_the_check(state, red.name) or _ASKS_FOR_GREEN.search(state.goal.text):
+        return True
+    if any(each.name == red.name and len(each.annotations) > len(red.annotations) for each in preflight.checks):
+        return True
+    others = [each for each in verdict.checks if each != red and not each.quarantined]
+    working = [each for each in others if not each.blocks or (each.tests and each.tests.passed)]
+    return not any(each.runs_tests or red.annotations for each in working)
 
 
 def _is_the_goal(state: State, red: Violation) -> bool:
@@ -50,7 +69,7 @@ def _is_the_goal(state: State, red: Violation) -> bool:
     return any(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", state.goal.text) for name in names)
 
 
-def _names_the_linter(state: State, red: Violation) -> bool:
+def _names_the_check(state: State, name: str) -> bool:
     """Whether a word of the goal starts with one of a check's name, as "linting" does with `api/lint`."""
-    words = re.findall(r"[A-Za-z]\w+", red.name.rpartition("/")[2])
+    words = re.findall(r"[A-Za-z]\w+", name.rpartition("/")[2])
     return any(re.search(rf"(?i)\b{word.removesuffix('s')}", state.goal.text) for word in words)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from jobs.loop.kinds import ConfigProposal, FullRun, Inquiry, PullRequestChange, SliceRun
 from jobs.loop.policy import limits, proposals, slicing
 from jobs.loop.policy.judging import held_out_to_reveal, is_reviewed, needs_red, needs_weed, trees_to_probe
-from jobs.loop.policy.red_base import asks_about_old_red_tests, red_checks
+from jobs.loop.policy.red_base import asks_about_old_failures, red_checks
 from jobs.loop.questions import blocking
 from jobs.loop.state import State
 from jobs.loop.steps import End, NextStep, Step
@@ -231,7 +231,7 @@ def handle_failure(state: State) -> NextStep | None:
         return None
     if not state.kind.iterates or state.stage.verify_only:
         return End("checks")
-    if asks_about_old_red_tests(state):
+    if asks_about_old_failures(state):
         return End("red_base")
     return _after_failed_tick(state, bool(verdict.red_before)) or Step.IMPLEMENT
 
