@@ -30,3 +30,4 @@ class Setup:
     languages: tuple[str, ...] = ()  # whose versions each tree's own pins decide
     folders: tuple[str, ...] = (".",)  # where those pins are read
     services: tuple[Service, ...] = ()
+    for_additions: tuple[str, ...] = ()  # commands that install added dependencies on top of the others' result

@@ -1,31 +1,33 @@
 """Caches what setup installs, for as long as nothing that went into it has changed."""
 
 import hashlib
-import json
 import os
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
+from jobs.config.files import Files
 from jobs.config.patterns import matches
 from jobs.config.setup import Setup
+from jobs.environment.additions import only_adds_dependencies
+from jobs.environment.install import Install, is_real_folder, move_products, without_empty_folders
 from jobs.environment.network import DOWNLOADS
 from jobs.environment.provider import ToolProvider
-from jobs.environment.setup import SetupFailed, run_setup
-from jobs.environment.setup_inputs import InputWatcher, SetupInputs
+from jobs.environment.setup import SetupFailed, SetupTimedOut, run_setup
+from jobs.environment.setup_inputs import InputWatcher
 from jobs.errors import UserError
 from jobs.git.attributes import ATTRIBUTES_FILE
 from jobs.git.checkout import write_entries
-from jobs.git.objects import SUBMODULE, SYMLINK, FileChange, ancestors, is_tree, parent_folder
+from jobs.git.objects import SUBMODULE, SYMLINK, FileChange, ancestors, is_regular_file, is_tree
 from jobs.git.repo import GitError, Repo, git
 from jobs.git.snapshot import restore_access
 from jobs.git.trees import TreeStore
 from jobs.object_ids import CommitId, TreeId
-from jobs.sandbox.checkouts import HOME, REPO, Checkouts
+from jobs.sandbox.checkouts import HOME, Checkouts
 from jobs.sandbox.disk import Disk, make_unstamped_copy
 from jobs.sandbox.folders import FolderCache, Scratch, boot_id, copy_into, files_under, remove
 from jobs.sandbox.sandbox import Sandbox
@@ -33,38 +35,6 @@ from jobs.sandbox.workspace import Workspace
 
 WEEK = 7 * 24 * 3600  # dependencies that are not pinned move on, so installs are made afresh this often
 KEPT_INSTALLS = 4
-
-_RECORD = "record.json"
-
-
-@dataclass(frozen=True)
-class Install:
-    """A folder with what one run of setup made: its HOME, and its products within the tree."""
-
-    folder: Path
-    made_from: TreeId
-    products: Sequence[str]  # the outermost files and folders that the tree did not have
-    inputs: SetupInputs
-
-    @classmethod
-    def load(cls, folder: Path) -> Self:
-        """Read the record that `save` left in a folder."""
-        tree, products, (files, folders, everything, suffixes) = json.loads((folder / _RECORD).read_text())
-        root_suffixes = None if suffixes is None else frozenset(suffixes)
-        inputs = SetupInputs(frozenset(files), frozenset(folders), everything, root_suffixes)
-        return cls(folder, TreeId(tree), products, inputs)
-
-    def save(self) -> None:
-        """Write the install's record into its folder."""
-        (self.folder / _RECORD).write_text(json.dumps([self.made_from, self.products, self.inputs], default=sorted))
-
-    def left_out_of_snapshots(self) -> frozenset[str]:
-        """Return the products that a snapshot must not take for someone's work."""
-        return _without_empty_folders(self.folder / REPO, self.products)
-
-    def products_for(self, trees: TreeStore, tree: TreeId) -> list[str]:
-        """Return the products whose folders a tree still has."""
-        return [path for path in self.products if is_tree(trees.entry_at(tree, parent_folder(path)))]
 
 
 class _Failure(NamedTuple):
@@ -145,10 +115,10 @@ class Installs:
         for path in originals:
             remove(root / path)
         write_entries(self._trees, workspace.tree, originals, root)
-        workspace.products = _without_empty_folders(root, products)
+        workspace.products = without_empty_folders(root, products)
 
-    def _suits(self, install: Install, tree: TreeId, setup: Setup) -> bool:
-        """Tell whether setup would make the same for `tree` as it made for the install's own tree."""
+    def _suits(self, install: Install, tree: TreeId, setup: Setup, apart_from: Collection[str] = ()) -> bool:
+        """Tell whether setup would make the same for `tree` as for the install's own, had some paths not changed."""
         is_shared = install.folder.parent == self._shared.folder
         products = frozenset(install.products)
 
@@ -162,11 +132,26 @@ class Installs:
             )
 
         try:
-            if any(map(needs_new_install, self._repo.changes(install.made_from, tree))):
+            changes = self._repo.changes(install.made_from, tree)
+            if any(needs_new_install(each) for each in changes if each.path not in apart_from):
                 return False
-            return not any(map(install.inputs.are_affected_by, self._trees.outermost_changes(install.made_from, tree)))
+            outermost = self._trees.outermost_changes(install.made_from, tree)
+            return not any(install.inputs.are_affected_by(each) for each in outermost if each.path not in apart_from)
         except GitError:  # history may have been rewritten since
             return False
+
+    def _lacks_only_additions(self, install: Install, tree: TreeId, setup: Setup) -> bool:
+        """Tell whether an install would suit `tree` if the dependencies that the tree has added were put on top."""
+        try:
+            changes = self._repo.changes(install.made_from, tree)
+        except GitError:
+            return False
+        edited = [path for path, old, new in changes if is_regular_file(old) and is_regular_file(new)]
+        manifests = [path for path in edited if matches(path, setup.manifests)]
+        before = Files(manifests, partial(self._repo.text, install.made_from))
+        after = Files(manifests, partial(self._repo.text, tree))
+        only_adds = all(only_adds_dependencies(path, before, after) for path in manifests)
+        return only_adds and not install.inputs.everything and self._suits(install, tree, setup, apart_from=manifests)
 
     def _base_install_may_suit(self, base: TreeId, tree: TreeId, setup: Setup) -> bool:
         """Tell whether to try the base's install first, which other runs can share."""
@@ -188,32 +173,74 @@ class Installs:
             raise
 
     def _make(self, folder: Path, tree: TreeId, parent: CommitId, setup: Setup) -> None:
-        """Run setup in a copy of the tree, and move what it made into `folder`."""
+        if not self._add_to_a_bases_install(folder, tree, parent, setup):
+            self._run_setup(folder, tree, parent, setup)
+
+    def _add_to_a_bases_install(self, folder: Path, tree: TreeId, parent: CommitId, setup: Setup) -> bool:
+        """Install only what the tree adds, if that gives what a whole install would. Tell whether it did."""
+        if not (setup.for_additions and self._sandbox.overlays):
+            return False
+        key = self.key(tree, setup)
+
+        def can_start_from(other: Path) -> bool:
+            return other.name.startswith(key) and self._lacks_only_additions(Install.load(other), tree, setup)
+
+        with ExitStack() as stack:
+            found = self._shared.find(can_start_from, stack)
+            if found is None:
+                return False
+            start = Install.load(found)
+            try:
+                install = self._run_setup(folder, tree, parent, setup, start)
+                # Pip has no lock file. It may have replaced a package, and left behind what only that one needed.
+                if set(start.python_packages()) <= set(install.python_packages()):
+                    return True
+            except SetupTimedOut:
+                raise
+            except (UserError, OSError):  # a tree is blamed only for what the repository's own commands say
+                pass
+        remove(*folder.iterdir())
+        return False
+
+    def _run_setup(
+        self, folder: Path, tree: TreeId, parent: CommitId, setup: Setup, start: Install | None = None
+    ) -> Install:
+        """Run setup in a copy of the tree, on top of `start` if there is one, and move what it made into `folder`."""
         files = self._checkouts.with_submodules(tree)
+        is_base = tree == self._repo.tree(parent)
         with ExitStack() as stack:
             disk = make_unstamped_copy(self._scratch.new(stack), self._checkouts.hold(tree, parent, stack))
             _refresh_index(disk.root)
-            self._reuse_downloads(disk)
+            disk = self._with_downloads(disk, stack)
+            if start:
+                disk = start.lend_to(disk, start.products_for(self._trees, files))
             provision = self._provider.provide(tree, setup).provision
             workspace = Workspace(self._sandbox, self._trees, tree, disk, setup, self._cancel, provision=provision)
             with InputWatcher(disk.root, self._trees, files) as watcher:
-                run_setup(workspace, setup, is_base=tree == self._repo.tree(parent))
+                run_setup(workspace, setup, is_base=is_base, only_additions=start is not None)
             restore_access(disk.top)
-            if not (_is_real_folder(disk.root) and _is_real_folder(disk.top / HOME)):
+            if not (is_real_folder(disk.root) and is_real_folder(disk.top / HOME)):
                 raise SetupFailed("Setup removed or replaced the working tree's own folder, or HOME.")
             products = list(self._untracked(disk.root, files))
-            _move_products(disk, products, folder)
-            Install(folder, tree, products, watcher.inputs(folder, setup)).save()
-            if tree == self._repo.tree(parent):
-                with suppress(OSError):
-                    (disk.tmp / DOWNLOADS).rename(folder / DOWNLOADS)
+            move_products(disk, products, folder)
+            inputs = watcher.inputs(folder, setup)
+            install = Install(folder, tree, products, inputs.together_with(start.inputs) if start else inputs)
+            install.save()
+            if is_base:
+                with suppress(OSError, UserError):
+                    disk.move_out(disk.tmp / DOWNLOADS, folder / DOWNLOADS)
+            return install
 
-    def _reuse_downloads(self, disk: Disk) -> None:
-        """Copy in the repository's download cache: that of the latest install from a base, whatever its setup."""
-        with ExitStack() as stack, suppress(UserError):
-            shared = self._shared.find(lambda folder: folder.name.startswith(self._period), stack)
-            if shared and _is_real_folder(shared / DOWNLOADS):
-                copy_into(disk.tmp, shared / DOWNLOADS)
+    def _with_downloads(self, disk: Disk, until: ExitStack) -> Disk:
+        """Give a disk the repository's download cache: that of the latest install from a base, whatever its setup."""
+        shared = self._shared.find(lambda folder: folder.name.startswith(self._period), until)
+        if not (shared and is_real_folder(shared / DOWNLOADS)):
+            return disk
+        if self._sandbox.overlays:
+            return disk.with_overlay(disk.tmp / DOWNLOADS, shared / DOWNLOADS)
+        with suppress(UserError):
+            copy_into(disk.tmp, shared / DOWNLOADS)
+        return disk
 
     def _untracked(self, root: Path, tree: TreeId, prefix: str = "") -> Iterator[str]:
         """Yield the outermost files and folders under `root` that the tree does not have."""
@@ -228,27 +255,6 @@ class Installs:
                     yield prefix + item.name
             elif is_tree(entry) and item.is_dir(follow_symlinks=False):
                 yield from self._untracked(root, TreeId(entry.oid), f"{prefix}{item.name}/")
-
-
-def _move_products(disk: Disk, products: Sequence[str], destination: Path) -> None:
-    (destination / REPO).mkdir()
-    for path in (HOME, *(f"{REPO}/{product}" for product in products)):
-        (destination / path).parent.mkdir(parents=True, exist_ok=True)
-        restore_access(disk.top / path)
-        (disk.top / path).rename(destination / path)
-
-
-def _is_real_folder(path: Path) -> bool:
-    return not path.is_symlink() and path.is_dir()
-
-
-def _without_empty_folders(root: Path, products: Sequence[str]) -> frozenset[str]:
-    """Drop the folders that setup left empty, since whatever is put there later is someone's work."""
-
-    def is_empty_folder(path: Path) -> bool:
-        return _is_real_folder(path) and os.access(path, os.R_OK) and not any(path.iterdir())
-
-    return frozenset(path for path in products if not is_empty_folder(root / path))
 
 
 def _refresh_index(root: Path) -> None:

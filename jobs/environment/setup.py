@@ -24,16 +24,21 @@ class SetupFailed(UserError):
         self.refused_hosts = tuple(refused_hosts)
 
 
-def run_setup(workspace: Workspace, setup: Setup, *, is_base: bool) -> None:
+class SetupTimedOut(SetupFailed):
+    """Setup did not finish within its time limit."""
+
+
+def run_setup(workspace: Workspace, setup: Setup, *, is_base: bool, only_additions: bool = False) -> None:
     """Run the commands in order, within the setup's one time limit. Raises SetupFailed.
 
     Any tree but the base may hold an install script that an engine wrote, so its setup sees no credential.
     """
     network = open_network(workspace, workspace.sandbox.registries, hides_credentials=not is_base)
     deadline = time.monotonic() + setup.timeout
-    _make_own_python(workspace)
+    if not only_additions:
+        _make_own_python(workspace)
     output = ""
-    for command in setup.commands:
+    for command in setup.for_additions if only_additions else setup.commands:
         argv = ["/bin/sh", "-ec", command]
         timeout = deadline - time.monotonic()
         with reporting(f"Setup: {quoted(command)}", workspace.sandbox.on_progress) as on_output:
@@ -44,7 +49,8 @@ def run_setup(workspace: Workspace, setup: Setup, *, is_base: bool) -> None:
         if done.exit_code:
             how = f"did not finish in {setup.timeout:g} seconds" if done.timed_out else f"exited with {done.exit_code}"
             reasons = list(network.refusals.values())[:MAX_REFUSALS_SHOWN]
-            raise SetupFailed(" ".join([f"Setup failed: `{command}` {how}.", *reasons]), output, list(network.refusals))
+            failure = SetupTimedOut if done.timed_out else SetupFailed
+            raise failure(" ".join([f"Setup failed: `{command}` {how}.", *reasons]), output, list(network.refusals))
 
 
 def _make_own_python(workspace: Workspace) -> None:

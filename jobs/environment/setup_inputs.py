@@ -51,6 +51,14 @@ class SetupInputs(NamedTuple):
         is_edit = is_regular_file(change.old) and is_regular_file(change.new)
         return not is_edit and parent_folder(change.path) in self.folders and self._may_be_picked_up(change)
 
+    def together_with(self, other: "SetupInputs") -> "SetupInputs":
+        """Join the inputs of two runs of setup, of which one built on the other."""
+        suffixes = None
+        if self.root_suffixes is not None and other.root_suffixes is not None:
+            suffixes = self.root_suffixes | other.root_suffixes
+        everything = self.everything or other.everything
+        return SetupInputs(self.files | other.files, self.folders | other.folders, everything, suffixes)
+
     def _may_be_picked_up(self, change: FileChange) -> bool:
         """Tell whether a new name in a listed folder counts. Nearly every tool lists the root anyway."""
         if self.root_suffixes is None or "/" in change.path:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from jobs.config.files import Files
 from jobs.config.model import SetupSection
 from jobs.config.setup import Setup
+from jobs.environment.additions import commands_for_additions
 from jobs.environment.network import DOWNLOADS
 from jobs.syntax import shell
 
@@ -47,6 +48,7 @@ def plan_setup(section: SetupSection, files: Files) -> Setup | None:
         path=tuple(dict.fromkeys([*section.path, *_program_folders(section.run)])),
         env=tuple((_variables(calls) | section.env).items()),
         timeout=section.timeout,
+        for_additions=commands_for_additions(section.run, files),
     )
 
 

@@ -75,7 +75,8 @@ class Bubblewrap(Sandbox):
                 options.append("--disable-userns")
             options += _disk_options(disk)
             for path in (*self.toolchains.shown, *(mount.path for mount in command.mounts)):
-                _remove_links_on_the_way(disk, path)
+                if path.is_relative_to(TMP):
+                    _remove_links_on_the_way(disk.tmp, path.relative_to(TMP))
             options += self._host_options(command.mounts)
             for name, descriptor in etc_files.items():
                 options += ["--file", str(descriptor), f"/etc/{name}"]
@@ -115,18 +116,26 @@ def _disk_options(disk: Disk) -> Options:
     options: Options = ["--proc", "/proc", "--dev", "/dev", "--bind", shared_memory, "/dev/shm"]
     options += ["--bind", disk.tmp, TMP]
     if not disk.lower_layers:
-        return [*options, "--bind", disk.top, TOP]
+        return [*options, "--bind", disk.top, TOP, *_folder_overlay_options(disk)]
     for layer in reversed(disk.lower_layers):
         options += ["--overlay-src", layer]
     return [*options, "--overlay", disk.top, tempfile.mkdtemp(dir=disk.folder), TOP]
 
 
-def _remove_links_on_the_way(disk: Disk, mount_point: Path) -> None:
+def _folder_overlay_options(disk: Disk) -> Options:
+    options: Options = []
+    for path, overlay in disk.overlays.items():
+        folder, shown_at = (disk.tmp, TMP) if path.is_relative_to(disk.tmp) else (disk.top, TOP)
+        _remove_links_on_the_way(folder, path.relative_to(folder))
+        options += ["--overlay-src", overlay.lower, "--overlay", overlay.upper, tempfile.mkdtemp(dir=disk.folder)]
+        options.append(shown_at / path.relative_to(folder))
+    return options
+
+
+def _remove_links_on_the_way(folder: Path, mount_point: Path) -> None:
     """Remove any link that an earlier command left on the way to a mount point, since bubblewrap would follow it."""
-    if not mount_point.is_relative_to(TMP):
-        return
-    step = disk.tmp
-    for name in mount_point.relative_to(TMP).parts:
+    step = folder
+    for name in mount_point.parts:
         if step.is_dir():
             step.chmod(0o700)
         step = step / name

@@ -2,11 +2,13 @@
 
 import os
 import stat
+import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple, Self
 
 from jobs.git.objects import ancestors
 from jobs.git.snapshot import restore_access
@@ -16,6 +18,13 @@ from jobs.sandbox.folders import copy_into, files_under, remove
 Stamp = tuple[int, int, int]  # a file's inode number and times; any write changes it
 
 
+class Overlay(NamedTuple):
+    """A shared folder that commands can change for themselves alone."""
+
+    lower: Path
+    upper: Path  # holds what they wrote
+
+
 @dataclass(frozen=True)
 class Disk:
     """The folders of one workspace, as the worker sees them."""
@@ -23,6 +32,7 @@ class Disk:
     folder: Path
     lower_layers: tuple[Path, ...] = ()  # an overlay's read-only layers, uppermost first
     stamps: Mapping[str, Stamp] = field(default_factory=dict)  # of a copy's files, as they were handed over
+    overlays: Mapping[Path, Overlay] = field(default_factory=dict)  # over single folders of a copy's `top` or `tmp`
 
     @property
     def top(self) -> Path:
@@ -38,6 +48,19 @@ class Disk:
     def tmp(self) -> Path:
         """The commands' temporary folder."""
         return self.folder / "tmp"
+
+    def with_overlay(self, path: Path, shared: Path) -> Self:
+        """Show a shared folder at a path of the disk, without copying it. No command may have run yet."""
+        path.mkdir(exist_ok=True)
+        overlay = Overlay(shared, Path(tempfile.mkdtemp(dir=self.folder)))
+        return replace(self, overlays={**self.overlays, path: overlay})
+
+    def move_out(self, path: Path, destination: Path) -> None:
+        """Move what commands saw at a path off the disk. It may share files with an overlay's folder: never edit it."""
+        if overlay := self.overlays.get(path):
+            _link_unchanged_files(overlay.lower, overlay.upper)
+            path = overlay.upper
+        path.rename(destination)
 
     def is_complete(self, folder: Path) -> bool:
         """Tell whether a folder in `top` holds everything, with nothing showing through from a lower layer."""
@@ -128,6 +151,23 @@ def _copy_products(install: Path, products: Sequence[str], disk: Disk) -> None:
     for folder, sources in by_folder.items():
         folder.mkdir(parents=True, exist_ok=True)
         copy_into(folder, *sources)
+
+
+def _link_unchanged_files(lower: Path, upper: Path) -> None:
+    """Make an overlay's upper folder hold all that the overlay showed, and no marks of deletion."""
+    restore_access(upper)
+    if _is_opaque(upper):
+        return
+    below = {path.name for path in lower.iterdir()}
+    above = {path.name for path in upper.iterdir()}
+    if unchanged := below - above:
+        copy_into(upper, *(lower / name for name in unchanged), as_hard_links=True)
+    for name in below & above:
+        mode = (upper / name).lstat().st_mode
+        if stat.S_ISCHR(mode):
+            (upper / name).unlink()
+        elif stat.S_ISDIR(mode) and stat.S_ISDIR((lower / name).lstat().st_mode):
+            _link_unchanged_files(lower / name, upper / name)
 
 
 def _look_up(name: str, folders: Sequence[Path]) -> Iterator[Path]:

@@ -36,9 +36,10 @@ def remove(*paths: Path) -> None:
         _run_on_paths(paths, "rm", "-rf", "--")
 
 
-def copy_into(folder: Path, *sources: Path) -> None:
+def copy_into(folder: Path, *sources: Path, as_hard_links: bool = False) -> None:
     """Copy files and folders into a folder, keeping their links, permissions and times."""
-    done = _run_on_paths(sources, "sh", "-c", 'exec cp -a -- "$@" "$0"', folder)
+    options = "-al" if as_hard_links else "-a"
+    done = _run_on_paths(sources, "sh", "-c", f'exec cp {options} -- "$@" "$0"', folder)
     if done.returncode:
         cause = done.stderr.decode(errors="replace")[:MAX_ERROR_LENGTH] or "It was interrupted."
         raise UserError(f"A workspace could not be made: {cause}")
