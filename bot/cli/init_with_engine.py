@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from bot.cli.local import head
+from bot.cli.local import head, treat_termination_as_interrupt
 from bot.cli.progress import ProgressPrinter
 from bot.cli.terminal import printable
 from jobs.engines.choose import choose
@@ -21,6 +21,7 @@ from jobs.settings import Settings
 
 def propose(root: Path, engine_name: str) -> Proposal:
     """Return the engine's proposal, proven or not. Raises UserError."""
+    treat_termination_as_interrupt()
     settings = Settings.load()
     engine = choose(engine_name)
     for warning in engine.check_ready():

@@ -68,9 +68,7 @@ def run_and_exit(run: str, *inputs: Input, engine: str | None, no_sandbox: bool,
         overrides["engine"] = engine
     if no_sandbox:
         overrides["sandbox"] = False
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
-        signal.signal(signal.SIGHUP, signal.default_int_handler)
+    treat_termination_as_interrupt()
     with errors_as_messages():
         settings = Settings.load(**overrides)
         only_verifies = any(isinstance(each, Start) and each.entry == "verify" for each in inputs)
@@ -79,6 +77,13 @@ def run_and_exit(run: str, *inputs: Input, engine: str | None, no_sandbox: bool,
         state = _run_with_progress(run, inputs, settings)
     click.echo(json.dumps(json_report(state), indent=2) if as_json else text_report(state))
     sys.exit(0 if _succeeded(state) else 1)
+
+
+def treat_termination_as_interrupt() -> None:
+    """Have SIGTERM and SIGHUP act as Ctrl-C does, so that commands are ended and temporary folders removed."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
 
 
 def _check_engines(settings: Settings) -> None:
