@@ -13,6 +13,7 @@ from typing import NamedTuple
 from jobs.config import versions
 from jobs.config.files import Files
 from jobs.config.problems import quoted
+from jobs.config.run_config import CONFIG_PATH
 from jobs.config.services import Service
 from jobs.config.setup import Setup, Tool
 from jobs.config.tools import LANGUAGES, describe
@@ -118,7 +119,8 @@ class ToolProvider:
                     return self._find_or_install(pin.package, pin.tolerated)
             own = self._own_version(pin.package) or "none"
             message = f"{quoted(pin.source)} asks for {describe(pin)}, and the worker has {own}. {why}"
-            raise SetupFailed(message, why.output) from None
+            instead = f"To test on another version, put `tools: [{pin.package}=VERSION]` in {CONFIG_PATH}."
+            raise SetupFailed(f"{message} {instead}", why.output) from None
 
     def _find_or_install(self, package: str, wanted: str) -> _Toolchain:
         own = self._own_version(package)

@@ -33,3 +33,4 @@ def test_it_must_pass_if_the_goal_names_it(terminal):
     report = terminal.runs(CLEAN, *[IDLE] * 3, goal="Mend the linting", blueprint="maintenance")
 
     assert ended(report) == ("waiting", "red_base")
+    assert "trueloop init --engine" in terminal.types("runs", "show", terminal.id).stdout  # since checks were detected

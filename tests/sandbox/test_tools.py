@@ -61,7 +61,7 @@ def test_a_change_that_moves_the_pin_is_installed_and_tested_on_the_new_version(
 
 def test_a_version_that_cannot_be_had_stops_the_run_and_says_how_to_get_it(project, sandbox):
     project.commit({".nvmrc": "91"})
-    with pytest.raises(SetupFailed, match=r"`\.nvmrc` asks for Node `91`.*conda-forge does not have it"):
+    with pytest.raises(SetupFailed, match=r"`\.nvmrc` asks for Node `91`.*does not have it.*tools: \[nodejs="):
         project.output("node", setup=NODE)
     project.commit({".nvmrc": "92"})
     bare = replace(sandbox, toolchains=replace(sandbox.toolchains, environ={"PATH": "/nonexistent"}))
