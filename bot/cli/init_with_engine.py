@@ -41,6 +41,6 @@ def _show_attempt(number: int, proposal: Proposal) -> None:
     ]
     for check in proposal.verdict.checks:
         passed = f", {check.tests.passed} tests passed" if check.tests else ""
-        lines.append(f"  {check.name}: {check.status}{passed}: {check.command}")
+        lines.append(f"  {check.name}: {check.status}{passed}: {check.command}".removesuffix(": "))
     lines += [*proposal.verdict.notes, proposal.problem or ""]
     click.echo(printable(redact("\n".join(lines).rstrip())), err=True)

@@ -22,6 +22,7 @@ from jobs.loop.verdict import Verdict
 from jobs.object_ids import CommitId, TreeId
 from jobs.phases.render_prompt import render_plain_prompt
 from jobs.phases.results import Result
+from jobs.verify.rules import OFFER_INIT
 from jobs.verify.verifier import Verifier
 
 _ENGINES_KEYS = {"version", "setup", "tools", "services", "checks"}  # the rest is policy, which is a person's
@@ -38,11 +39,10 @@ def with_config(repo: Repo, tree: Treeish, text: str) -> TreeId:
 
 
 def prompt_values(
-    text: str, last: Verdict | None, goal: str | None = None, requests: Sequence[str] = ()
+    text: str, tried: Verdict, goal: str | None = None, requests: Sequence[str] = ()
 ) -> dict[str, object]:
-    """Gather what the prompt `init` shows."""
-    problem = why_it_fails(last) if last else None
-    return {"path": CONFIG_PATH, "text": text, "problem": problem, "goal": goal, "requests": requests}
+    """Gather what the prompt `init` shows: the file so far, and what came of trying it."""
+    return {"path": CONFIG_PATH, "text": text, "problem": why_it_fails(tried), "goal": goal, "requests": requests}
 
 
 def why_it_fails(verdict: Verdict) -> str | None:
@@ -62,7 +62,7 @@ def try_config(workspaces: Workspaces, tree: TreeId, base: CommitId, cache: Path
     if refusal:
         return Verdict(tree=tree, status="failed", reason=refusal)
     found = Verifier(repo, workspaces, config, parent=base, cache=cache).preflight(tree, fresh=True)
-    reason = found.problem or found.unverifiable
+    reason = (found.problem or found.unverifiable or "").replace(f" {OFFER_INIT}", "") or None
     has_failed = reason or any(check.blocks for check in found.checks)
     return Verdict(
         tree=tree,
@@ -113,7 +113,8 @@ class ConfigProposer:
 
     def propose(self) -> Proposal:
         """Return the first proposal that is proven, or else the last. Raises EngineError."""
-        proposal = self._attempt(1, starting_text(self.workspaces.repo, self.base), None, Usage())
+        detected = starting_text(self.workspaces.repo, self.base)
+        proposal = self._attempt(1, detected, self._try(detected), Usage())
         for repair in range(MAX_CONFIG_REPAIRS):
             left = self._left_after(proposal.usage)
             if proposal.problem is None or min(left.dollars, left.tokens) <= 0:
@@ -125,14 +126,16 @@ class ConfigProposer:
         whole = self.allowance
         return replace(whole, dollars=whole.dollars - spent.dollars, tokens=whole.tokens - spent.unpriced_tokens)
 
-    def _attempt(self, number: int, text: str, last: Verdict | None, spent: Usage) -> Proposal:
+    def _attempt(self, number: int, text: str, last: Verdict, spent: Usage) -> Proposal:
         repo = self.workspaces.repo
         prompt = render_plain_prompt("init", **prompt_values(text, last))
         with self.workspaces.open(with_config(repo, self.base, text), parent=self.base, setup=None) as workspace:
             turn = Turn("init", number, None, number, prompt, Result, workspace, self._left_after(spent))
             usage = self.engine.take(turn).usage
             written = (workspace.read(CONFIG_PATH, MAX_CHARS + 1) or b"").decode(errors="replace")
-        verdict = try_config(self.workspaces, with_config(repo, self.base, written), self.base, self.cache)
-        proposal = Proposal(written, verdict, spent + usage)
+        proposal = Proposal(written, self._try(written), spent + usage)
         self.on_attempt(number, proposal)
         return proposal
+
+    def _try(self, text: str) -> Verdict:
+        return try_config(self.workspaces, with_config(self.workspaces.repo, self.base, text), self.base, self.cache)

@@ -39,6 +39,12 @@ def test_a_proposal_is_repaired_until_it_runs_and_only_then_written(run_init):
     assert "tests: passed" in result.stderr
 
 
+def test_the_first_turn_is_told_what_is_wrong_with_what_was_detected(run_init):
+    result, written = run_init(WORKS)
+    assert result.exit_code == 0, result.output
+    assert "no real check" in written.read_text() and "/trueloop init" not in written.read_text()
+
+
 def test_a_proposal_that_proves_nothing_or_sets_policy_is_never_written(run_init):
     result, written = run_init("checks: {tests: echo fine}", "checks: [", WORKS + "\nauto_merge: true")
     assert result.exit_code == 1 and not written.exists()

@@ -28,7 +28,8 @@ def test_a_failed_setup_is_mended_in_a_pull_request_that_a_person_merges_and_the
     loosened = proposes(WORKS.replace("budget: 1\n", ""))
     s = asked_to_init(story, still_red, loosened, proposes(WORKS, stray="x"), FIX, words="Ask for nothing new.")
     s.says("ready for review", "/trueloop retry")
-    assert all(said in s.prompts for said in ("Ask for nothing new.", "missing-folder", "may set `budget`"))
+    told = ("Ask for nothing new.", "Setup fails on the base", "missing-folder", "may set `budget`")
+    assert all(said in s.prompts for said in told)
     pull = s.maintainer.pull(PULL)
     assert "test -f STORY" in pull["body"] and "| tidy | ✅ passed" in pull["body"] and "Closes" not in pull["body"]
     assert [file["filename"] for file in s.maintainer.files(PULL)] == [CONFIG]
