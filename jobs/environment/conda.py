@@ -28,6 +28,8 @@ MISSING_SECONDS = 86400  # for how long the channel is believed not to have some
 HOW_TO_GET_MICROMAMBA = "Put micromamba on the worker's PATH: see docs/self-hosting.md."
 
 _INTERPRETERS = {*LANGUAGES, "pip"}
+_LAYOUT = 2  # raise it when what is done to a new environment changes, so that older ones are made again
+_PYTHONS_LINKERS = ("compiler_compat/ld", "share/python_compiler_compat/ld")
 
 OpenEmpty = Callable[[], AbstractContextManager[Workspace]]
 
@@ -49,8 +51,11 @@ class CondaEnvironment:
 
     @property
     def programs(self) -> Path:
-        """Links to the programs, without any interpreter that merely came along and would hide the project's."""
-        return self.folder / "programs"
+        """Links to the programs, without any interpreter that merely came along and would hide the project's.
+
+        They lie beside `bin`, because scripts such as `pkg-config` find their prefix from the path that started them.
+        """
+        return self.prefix / "trueloop-bin"
 
     @cached_property
     def records(self) -> dict[str, dict[str, Any]]:
@@ -80,7 +85,7 @@ class Conda:
     def environment(self, tools: Sequence[Tool]) -> CondaEnvironment:
         """Return the environment for some packages. Raises NotAvailable, and SetupFailed for any other failure."""
         specs = sorted(map(_match_spec, tools))
-        environment = CondaEnvironment(self._store.folder(self._sandbox.channel.url, specs))
+        environment = CondaEnvironment(self._store.folder(self._sandbox.channel.url, specs, _LAYOUT))
         missing = environment.folder.with_suffix(".missing")
 
         def make(_: Path) -> None:
@@ -91,6 +96,7 @@ class Conda:
                 missing.write_text(problem)
                 raise NotAvailable("conda-forge does not have it.", problem)
             _link_programs(environment, asked_for={tool.package for tool in tools})
+            _remove_pythons_linker(environment.prefix)
 
         self._store.hold(environment.folder, make)
         return environment
@@ -140,6 +146,13 @@ def _parse_report(output: str) -> dict[str, Any]:
         return table(json.loads(output))
     except ValueError:
         return {}
+
+
+def _remove_pythons_linker(prefix: Path) -> None:
+    """Have extensions linked by their compiler's own linker. Python's cannot find what the system's libraries need."""
+    for linker in (prefix / path for path in _PYTHONS_LINKERS):
+        if linker.parent.resolve().is_relative_to(prefix.resolve()):  # an install script may have left a link
+            linker.unlink(missing_ok=True)
 
 
 def _link_programs(environment: CondaEnvironment, asked_for: Collection[str]) -> None:

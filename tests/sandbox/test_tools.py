@@ -77,6 +77,19 @@ def test_a_tool_is_read_only_and_does_not_bring_its_own_interpreter_along(projec
     assert output.startswith("hello") and output.endswith("refused\n") and "v92" not in output
 
 
+def test_a_tool_can_find_its_prefix_from_the_path_that_started_it(project, channel):
+    channel.publish("wrapped", "1.0", {"wrapper": 'exec "$(dirname "$0")/../bin/real"', "real": "echo found"})
+    project.commit({"a": ""})
+    assert project.output("wrapper", setup=tools("wrapped")) == "found\n"
+
+
+def test_extensions_are_not_linked_by_the_linker_that_comes_with_python(project, channel):
+    script = 'mkdir "$PREFIX/compiler_compat"; cd "$PREFIX/compiler_compat"; touch ld README'
+    channel.publish("snake", "1.0", {".snake-post-link.sh": script})
+    project.commit({"a": ""})
+    assert project.output('ls "${CPATH%/*}/compiler_compat"', setup=tools("snake")) == "README\n"
+
+
 @only("overlay", "unsandboxed")
 def test_an_install_script_never_runs_outside_the_sandbox(project, channel, tmp_path):
     script = f'touch "$PREFIX/bin/was-run"; touch {tmp_path}/outside; true'
