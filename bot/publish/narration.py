@@ -18,9 +18,16 @@ def describe_event(event: e.Event) -> list[str]:
             understood = [f"Understood Q{number}: {answer.understood}" for number, answer in event.answers.items()]
             return [*understood, event.follow_up] if event.follow_up else understood
         case e.Weeded():
-            return [f"Weed: {finding.kind}: {finding.summary}" for finding in event.findings]
+            return _describe_review(event)
     line = _describe_phase(event) or _describe_controller_step(event)
     return [line] if line else []
+
+
+def _describe_review(review: e.Weeded) -> list[str]:
+    lines = ["Weed rewrote the tests, and they were seen red again"] if review.rewritten else []
+    if review.revision and review.revision.kept:
+        lines.append(f"Weed revised the code. {review.revision.reason}".strip())
+    return [*lines, *(f"Weed: {finding.kind}: {finding.summary}" for finding in review.findings)]
 
 
 def _describe_preflight(preflight: Preflight) -> list[str]:

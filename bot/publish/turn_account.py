@@ -73,6 +73,8 @@ def _work_done(event: e.Event) -> str:
             return f"Wrote code: {event.subject.rstrip('.')}." if event.subject else "Worked on the code."
         case e.RivalImplemented():
             return "Wrote a second version." if event.candidate else "Tried a second version, with nothing new."
+        case e.Weeded() if event.revision and event.revision.kept:
+            return f"Revised the code: {plural(event.findings, 'finding')} left."
         case e.Weeded():
             return f"Reviewed the change: {plural(event.findings, 'finding')}."
         case e.TurnRejected():

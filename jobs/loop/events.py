@@ -21,6 +21,7 @@ from jobs.loop.records import (
     Finding,
     Obligation,
     Question,
+    Revision,
     RunRules,
     Slice,
     SpecChange,
@@ -233,6 +234,8 @@ class Weeded(BaseEvent):
     changed_lines: int = 0  # of the code that it reviewed, so that its next turn can see the diff grow
     obligations: tuple[Obligation, ...] = ()  # one for each reproduction that it handed in
     dispositions: tuple[Disposition, ...] = ()
+    rewritten: tuple[Disposition, ...] | None = None  # all of the run's, if its tests replaced generated ones
+    revision: Revision | None = None
 
 
 class TurnRejected(BaseEvent):

@@ -269,7 +269,12 @@ def _weeded(event: e.Weeded, state: State) -> None:
     state.judgements.findings = event.findings
     state.judgements.reviews.append(event)
     state.judgements.advice_was_heard = False
+    if event.rewritten:
+        state.tests.dispositions = list(event.rewritten)
     state.tests.dispositions += event.dispositions
+    if event.revision and event.revision.kept:
+        state.code.summary = event.revision.summary or state.code.summary
+        state.code.limits = event.revision.limits
     if state.judgements.drift:
         state.round.reviews_with_findings += 1
 

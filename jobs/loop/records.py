@@ -224,11 +224,21 @@ class Candidate(Record):
     """A second implementation, made side by side with the first."""
 
     tree: TreeId
+    as_written: TreeId | None = None  # with its author's own tests in the files that hold the generated ones
     summary: str = ""
     subject: str = ""
     limits: tuple[str, ...] = ()
     sections: dict[str, str] = {}
     withheld: tuple[WithheldFile, ...] = ()
+
+
+class Revision(Record):
+    """Weed's own change to the code, which another review must follow."""
+
+    reason: str = ""
+    summary: str = ""  # of the whole change, if the implementer's no longer fits
+    limits: tuple[str, ...] = ()  # in place of the implementer's
+    kept: bool = False  # the work passed with it
 
 
 class Tick(Record):

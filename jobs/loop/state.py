@@ -132,6 +132,11 @@ class State:
         return self.spec.entry in ("distill", "propagate", "weed")
 
     @property
+    def is_implemented(self) -> bool:
+        """Whether the work holds anything that an implementer has written since the run last converged."""
+        return self.trees.work != self.trees.interface
+
+    @property
     def checks_only(self) -> bool:
         """Whether the run judges a tree without working on it."""
         return not self.kind.iterates or all(stage.verify_only for stage in self.rules.stages)

@@ -195,6 +195,11 @@ class Judgements:
     must_rerun: bool = False  # the next verification reuses no remembered result
 
     @property
+    def awaits_second_review(self) -> bool:
+        """Whether the last review changed the code, or tried to."""
+        return bool(self.reviews and self.reviews[-1].revision)
+
+    @property
     def drift(self) -> list[Finding]:
         """Weed's findings that the run must deal with. Advice that the implementer declined is only reported."""
         blocking = [finding for finding in self.findings or () if finding.blocks]

@@ -121,8 +121,8 @@ def _unexplained_failures(
 ) -> Iterator[str]:
     state = run.state
     before = baseline
-    # Slices' stubs were merged blindly, and a reproduction's file comes with the implementer's tests in it.
-    if state.slices.merged or any(review.dispositions for review in state.judgements.reviews):
+    # Slices' stubs were merged blindly, and the files that weed hands in hold tests that no claim names.
+    if state.slices.merged or any(review.dispositions or review.rewritten for review in state.judgements.reviews):
         before = run.verifier.observe(run.with_held_out(state.trees.interface))
     names = {check.name for check in runners}
     cases = [case for case in seen.cases if case.check in names]
@@ -135,25 +135,26 @@ def _false_claims(
     """Audit the new claims, and the earlier ones whose files this turn edited."""
     red = {test for claim in (*claims, *run.state.tests.dispositions) if claim.kind == "new" for test in claim.tests}
     for claim in claims:
-        if _is_reproduction(run, claim):
+        if is_reproduction(run, claim):
             with_the_bug = run.verifier.observe(run.with_held_out(trees.work, trees.held_out), claim.all_tests)
             yield from audit_results(claim, with_the_bug.cases, "the implementation with the bug")
         else:
-            yield from _audit_against_stubs(claim, seen, red)
+            yield from audit_against_stubs(claim, seen, red)
     for claim in run.state.tests.dispositions:
         was_edited = any(test.file in touched for test in claim.all_tests)
-        if was_edited and not claim.delivered and not _is_reproduction(run, claim):
-            yield from _audit_against_stubs(claim, seen, red)
+        if was_edited and not claim.delivered and not is_reproduction(run, claim):
+            yield from audit_against_stubs(claim, seen, red)
 
 
-def _is_reproduction(run: RunContext, claim: Disposition) -> bool:
+def is_reproduction(run: RunContext, claim: Disposition) -> bool:
+    """Whether the claim's tests fail on an implementation's bug, and so perhaps not on the stubs."""
     extra = run.state.tests.extra_obligations
     return claim.kind == "new" and any(
         each.purpose == "reproduction" and each.id in claim.obligations for each in extra
     )
 
 
-def _audit_against_stubs(claim: Disposition, seen: Observation, red: Collection[TestRef]) -> Iterator[str]:
+def audit_against_stubs(claim: Disposition, seen: Observation, red: Collection[TestRef]) -> Iterator[str]:
     """Audit one claim. The run's `red` tests can cover an obligation, or preserve one by a table's other rows."""
 
     def is_excused(test: TestRef) -> bool:

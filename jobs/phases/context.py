@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
+from copy import copy, deepcopy
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import TypeVar
@@ -12,6 +13,8 @@ from jobs.allium import Spec, load
 from jobs.config.run_config import RunConfig, is_allium
 from jobs.environment.load_config import load_config
 from jobs.environment.workspaces import Workspaces
+from jobs.loop.events import Event
+from jobs.loop.fold import apply
 from jobs.loop.kinds import Inquiry, PullRequestCheck, SliceRun
 from jobs.loop.state import State
 from jobs.object_ids import CommitId, TreeId
@@ -84,6 +87,14 @@ class RunContext:
         if preflight := self.state.baseline.preflight:
             verifier.run_as_written(preflight.as_written)
         return verifier
+
+    def after(self, event: Event) -> "RunContext":
+        """Return the run as it would be after an event, to try what the event proposes. Nothing is recorded."""
+        _ = self.workspaces  # opened first, so that the two share them
+        supposed = copy(self)
+        supposed.state = deepcopy(self.state)
+        apply(supposed.state, event)
+        return supposed
 
     def in_background(self, work: Callable[[], T]) -> Future[T]:
         """Start work in workspaces that may outlast the step. It is interrupted when the worker lets go of the run."""

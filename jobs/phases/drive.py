@@ -300,7 +300,8 @@ class _Driver:
         drafts = [event.tree for event in events if isinstance(event, TurnRejected | Interrupted)]
         current = [tree for _, tree in self.state.git.trees or ()]
         rival = self.state.code.rival
-        return set(filter(None, [*current, *drafts, rival.tree if rival else None]))
+        rivals = [rival.tree, rival.as_written] if rival else []
+        return set(filter(None, [*current, *drafts, *rivals]))
 
     def _wrap_in_commits(self, trees: Sequence[TreeId]) -> Iterator[CommitId]:
         """Commit each tree on top of the base and the branch, so that git sends only the differences."""

@@ -99,33 +99,62 @@ def _implement_once(run: RunContext, request: TurnRequest[ImplementResult]) -> E
 
 
 def _implement_twice(run: RunContext, request: TurnRequest[ImplementResult]) -> list[Event]:
-    """Run two implementers that cannot see each other. Either one's failure costs only its own turn."""
-    requests = [
-        replace(request, side_by_side=2),
-        replace(request, side_by_side=2, position=1, values={**request.values, "is_rival": True}),
-    ]
+    """Run two implementers that cannot see each other. Either one's failure costs only its own turn.
+
+    The second does not see the generated tests either, and writes its own. So weed has two whole pull requests to
+    draw on, and one of them was not shaped to fit the tests.
+    """
+    request = replace(request, side_by_side=2)
+    without_tests = _with_generated_files_from(run, request.tree, run.state.trees.baseline)
+    values = {**request.values, "is_rival": True, "test_files": []}
+    unaided = replace(request, position=1, tree=without_tests, values=values)
     _ = run.workspaces  # opened here, so that the threads share them
+    with ThreadPoolExecutor(2) as pool:
+        turns = pool.submit(_implement_once, run, request), pool.submit(_implement_unaided, run, unaided)
+    first, second = (Interrupted() if isinstance(turn.exception(), Cancelled) else turn.result() for turn in turns)
 
-    def attempt(each: TurnRequest[ImplementResult]) -> Event:
-        try:
-            return _implement_once(run, each)
-        except Cancelled:
-            return Interrupted()
-
-    with ThreadPoolExecutor(len(requests)) as pool:
-        first, second = sorted(pool.map(attempt, requests), key=lambda event: not isinstance(event, Implemented))
+    if not isinstance(second, Implemented) or not second.trees:
+        return _alone(first, second)
+    as_written = second.trees.work
+    work = _with_generated_files_from(run, as_written, run.state.trees.interface)
+    second = second.model_copy(update={"trees": _with_work(run, work)})
     if not isinstance(first, Implemented):
-        return [RivalImplemented(candidate=None, turn=second.turn), first]
-    return [first, RivalImplemented(candidate=_as_candidate(second, first), turn=second.turn, notes=second.notes)]
+        return _alone(second, first)
+    candidate = _as_candidate(second, as_written) if second.trees != first.trees else None
+    return [first, RivalImplemented(candidate=candidate, turn=second.turn, notes=second.notes)]
 
 
-def _as_candidate(event: Event, first: Implemented) -> Candidate | None:
-    if not isinstance(event, Implemented) or not event.trees or event.trees == first.trees:
-        return None
+def _alone(kept: Event, lost: Event) -> list[Event]:
+    """Record one of the two turns, and only the cost of the other."""
+    return [RivalImplemented(candidate=None, turn=lost.turn), kept]
+
+
+def _implement_unaided(run: RunContext, request: TurnRequest[ImplementResult]) -> Event:
+    """Take the second implementer's turn. Its edits to the generated tests' files are only a proposal to weed."""
+    generated = generated_files(run)
+
+    def accept(run: RunContext, turn: TurnOutput[ImplementResult]) -> list[Event]:
+        edits = [
+            NeededEdit(paths=[path for path in edit.paths if path not in generated], reason=edit.reason)
+            for edit in turn.result.needed_edits
+        ]
+        return _accept(run, replace(turn, result=turn.result.model_copy(update={"needed_edits": edits})))
+
+    (event,) = run_turn(run, request, accept)
+    return event
+
+
+def _with_generated_files_from(run: RunContext, tree: TreeId, source: TreeId) -> TreeId:
+    return run.with_files_from(tree, source=source, only=generated_files(run).__contains__)
+
+
+def _as_candidate(event: Implemented, as_written: TreeId) -> Candidate:
+    assert event.trees
     # What this implementer disputes matters only if its work is chosen, so weed hears of it and no person does.
     doubts = tuple(f"{question.text} {question.detail}" for question in event.questions)
     return Candidate(
         tree=event.trees.work,
+        as_written=as_written,
         summary=event.summary,
         subject=event.subject,
         limits=event.limits + doubts,

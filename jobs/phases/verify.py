@@ -9,6 +9,7 @@ from jobs.loop.dispositions import failing
 from jobs.loop.events import Event, Revealed, Verified
 from jobs.loop.policy.judging import can_repair, held_out_to_reveal
 from jobs.loop.policy.red_base import excused
+from jobs.loop.records import Trees
 from jobs.loop.verdict import Verdict, Violation
 from jobs.object_ids import TreeId
 from jobs.phases.consent import judge_with_consent, protect_generated_tests
@@ -47,6 +48,13 @@ def verify(run: RunContext) -> list[Event]:
             trees=trees.replace(work=formatted) if formatted != trees.work else None,
         )
     ]
+
+
+def passing_form(run: RunContext) -> Trees | None:
+    """Verify the work, and return the trees as its formatters leave them, or None if it fails."""
+    (event,) = verify(run)
+    assert isinstance(event, Verified)
+    return None if event.verdict.status == "failed" else event.trees or run.state.trees
 
 
 def reveal(run: RunContext) -> list[Event]:

@@ -8,15 +8,17 @@ from pydantic import Field
 
 from jobs.loop.cases import TestRef
 from jobs.loop.events import CandidateChosen, Event, Weeded
-from jobs.loop.policy.judging import finding_kind, is_for_implementer, needs_a_person
-from jobs.loop.records import Finding, FindingKind, Question, Trees
+from jobs.loop.policy.judging import finding_kind, is_for_implementer, may_revise_code, needs_a_person
+from jobs.loop.policy.limits import MAX_KNOWN_LIMITS
+from jobs.loop.records import Finding, FindingKind, Question, Revision, Trees
 from jobs.object_ids import TreeId
 from jobs.phases.candidates import choose_rival
 from jobs.phases.context import RunContext
 from jobs.phases.failures import reject_if_any
 from jobs.phases.reproductions import with_reproductions
 from jobs.phases.results import ConstructName, Line, Paragraph, Passage, Result, clipped
-from jobs.phases.review_edits import with_review_edits
+from jobs.phases.review_edits import ReviewEdits, with_review_edits
+from jobs.phases.rewritten_tests import Replacement, replaceable_tests
 from jobs.phases.turns import TurnOutput, TurnRequest, run_turn
 
 MAX_FINDINGS = 30
@@ -53,11 +55,25 @@ class ReviewFinding(Result):
     recommendation: Annotated[str, clipped(1000)] = Field("", description="Which option you would take, and why.")
 
 
+class CodeRevision(Result):
+    """An account of the reviewer's own change to the code."""
+
+    reason: Paragraph = Field(description="What you changed, and why.")
+    summary: Passage = Field(
+        "", description="Two or three sentences for a maintainer on the whole change, as it is now."
+    )
+    limits: list[Line] = Field([], description="What it still knowingly does not handle, one sentence each.")
+
+
 class WeedResult(Result):
     """The review."""
 
     findings: list[ReviewFinding] = Field(max_length=MAX_FINDINGS)
-    edited: list[str] = Field([], description="The files whose tests, docs or comments you improved yourself.")
+    edited: list[str] = Field([], description="Each file that you changed, added or removed for the pull request.")
+    replaced: list[Replacement] = Field(
+        [], description="One for each test written before the code that you edited, merged, moved or removed."
+    )
+    revision: CodeRevision | None = Field(None, description="Only if you changed the code.")
 
 
 class WeedChoiceResult(WeedResult):
@@ -68,29 +84,38 @@ class WeedChoiceResult(WeedResult):
 
 
 def weed(run: RunContext) -> list[Event]:
-    """Review the work. If two implementations pass the tests, choose between them first."""
+    """Review the work, and finish it. If two implementations pass the tests, choose between them first."""
     state, repo, trees = run.state, run.repo, run.state.trees
     rival = state.code.rival
     tree = trees.work
-    if rival:
-        tree = repo.edit(tree, {RIVAL_PATCH: repo.store(repo.patch(trees.work, rival.tree).encode(errors="replace"))})
     values = {
         "whole": _covers_whole_spec(run),
         "specs": list(run.spec(trees.work).files),
         "untested": [disposition for disposition in state.tests.dispositions if disposition.kind == "structural"],
-        "patch": _code_patch(run, trees.work),
         "changed_lines": _changed_lines(run, trees.work),
-        "tests_patch": _tests_patch(run, trees.origin, trees.interface),
-        "own_tests": _tests_patch(run, trees.interface, trees.work),
-        "rival": rival,
-        "rival_patch": _code_patch(run, rival.tree) if rival else None,
-        "rival_tests": _tests_patch(run, trees.interface, rival.tree) if rival else None,
+        "may_revise": may_revise_code(state),
+        "replaceable": replaceable_tests(run),
+        "first": _present(run, trees.work, trees.work, state.code.limits),
+        "second": None,
         "rival_file": RIVAL_PATCH,
-        "probe": state.judgements.probes.get(trees.work),
-        "rival_probe": state.judgements.probes.get(rival.tree) if rival else None,
     }
+    if rival:
+        as_written = rival.as_written or rival.tree
+        values["second"] = _present(run, rival.tree, as_written, rival.limits)
+        tree = repo.edit(tree, {RIVAL_PATCH: repo.store(repo.patch(trees.work, as_written).encode(errors="replace"))})
     request = TurnRequest("weed", WeedChoiceResult if rival else WeedResult, tree, values, resumes_drafts=False)
     return run_turn(run, request, _accept)
+
+
+def _present(run: RunContext, tree: TreeId, as_written: TreeId, limits: Sequence[str]) -> dict[str, object]:
+    """Gather what the prompt shows of one implementation."""
+    origin = run.state.trees.origin
+    return {
+        "patch": _code_patch(run, tree),
+        "tests": run.repo.patch(origin, run.with_files_from(origin, source=as_written, only=run.config.is_test)),
+        "limits": limits,
+        "probe": run.state.judgements.probes.get(tree),
+    }
 
 
 def _covers_whole_spec(run: RunContext) -> bool:
@@ -103,24 +128,39 @@ def _code_patch(run: RunContext, tree: TreeId) -> str:
     return run.repo.patch(origin, run.with_files_from(tree, source=origin, only=run.is_spec_or_test))
 
 
-def _tests_patch(run: RunContext, before: TreeId, after: TreeId) -> str:
-    return run.repo.patch(before, run.with_files_from(before, source=after, only=run.config.is_test))
-
-
 def _changed_lines(run: RunContext, tree: TreeId) -> int:
     return len(re.findall(r"^[+-](?!\+\+ |-- )", _code_patch(run, tree), re.M))
 
 
 def _accept(run: RunContext, turn: TurnOutput[WeedResult]) -> list[Event]:
     chosen = _choice(run, turn.result)
-    trees = chosen.trees if chosen and chosen.trees else run.state.trees
+    edits = _edits(run, turn, chosen)
+    if chosen:
+        run = run.after(chosen)
+    trees = run.state.trees
+    as_reviewed = run.with_files_from(trees.work, source=turn.tree, only=edits.paths.__contains__)
     reported = turn.result.findings
-    reject_if_any(problem for each in reported for problem in _unfounded(run, each, trees.work))
+    reject_if_any(problem for each in reported for problem in _unfounded(run, each, as_reviewed))
     findings, questions = _classify(run, reported, trees)
     event = Weeded(findings=findings, questions=questions, changed_lines=_changed_lines(run, trees.work))
-    event = with_reproductions(run, event, trees, turn.tree)
-    event = with_review_edits(run, event, trees, turn.tree, turn.result.edited)
+    event = with_review_edits(run, event, edits)
+    event = with_reproductions(run, event, event.trees or trees, turn.tree)
     return [chosen, event] if chosen else [event]
+
+
+def _edits(run: RunContext, turn: TurnOutput[WeedResult], chosen: CandidateChosen | None) -> ReviewEdits:
+    """Gather weed's edits. If it chose the second implementation, that one's own tests count among them."""
+    result, rival = turn.result, chosen.rival if chosen else None
+    paths = {*result.edited, *(test.file for each in result.replaced for test in (each.old, *each.new))}
+    if rival and rival.as_written:
+        paths.update(change.path for change in run.repo.changes(rival.tree, rival.as_written))
+    said = result.revision
+    revision = Revision(limits=rival.limits if rival else run.state.code.limits)
+    if said:  # a mended bug must not be lost for want of a name in `edited`
+        changes = run.repo.changes(rival.tree if rival else run.state.trees.work, turn.tree)
+        paths.update(change.path for change in changes if change.old and change.new)
+        revision = Revision(reason=said.reason, summary=said.summary, limits=tuple(said.limits[:MAX_KNOWN_LIMITS]))
+    return ReviewEdits(turn.tree, paths - {RIVAL_PATCH}, result.replaced, revision)
 
 
 def _choice(run: RunContext, result: WeedResult) -> CandidateChosen | None:

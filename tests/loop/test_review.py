@@ -2,7 +2,6 @@
 
 import pytest
 
-from jobs.engines.replay import ReplayEngine
 from tests.loop.terminal import CONVERGED, ended
 from tests.support.story import (
     AGREES,
@@ -21,12 +20,6 @@ CODE = "shop/shipping.py"
 PLAINER = RIGHT.but(shipping_code("return 499 if total < 5000 else 0"), {"subject": "Add the shipping fee"})
 FREE_WHEN_EMPTY = RIGHT.but(shipping_code("return 0 if total >= 5000 or not total else 499"))
 EMPTY_ORDER_TEST = "\n    def test_empty_order(self):\n        self.assertEqual(shipping(0), 499)\n"
-
-
-@pytest.fixture
-def two_implementers(monkeypatch):
-    """Have the script's first two implementer's turns played side by side."""
-    monkeypatch.setattr(ReplayEngine, "is_recording", False)
 
 
 def finds(kind, summary="It is not right.", files=None, **fields):
@@ -59,6 +52,15 @@ def test_the_implementation_that_passes_is_chosen_with_no_repair(terminal, two_i
 
     assert (ended(report), report["turns"], report["usage"]["dollars"]) == (CONVERGED, 5, 2)
     assert terminal.delivered(CODE) == PLAINER.files[CODE].strip()
+
+
+def test_the_second_implementer_does_not_see_the_generated_tests_and_cannot_replace_them(terminal, two_implementers):
+    unaided = PLAINER.but({VISIBLE: "# Mine.\n"}, sh=f"! grep -q test_small_order {VISIBLE} -")
+
+    report = terminal.runs(SPECIFY, TESTS, WRONG, unaided, AGREES)
+
+    assert (ended(report), terminal.delivered(CODE)) == (CONVERGED, PLAINER.files[CODE].strip())
+    assert terminal.delivered(VISIBLE) == TESTS.files[VISIBLE].strip()
 
 
 def test_when_neither_implementation_passes_the_first_is_repaired(terminal, two_implementers):
@@ -104,62 +106,6 @@ def test_weed_cannot_weaken_a_test_while_adding_its_own(terminal):
 
     assert "A reproduction may only add a test" in terminal.problems
     assert "shipping(9000), 0" in terminal.delivered(VISIBLE)
-
-
-def test_what_weed_edits_and_does_not_name_is_dropped(terminal):
-    terminal.runs(SPECIFY, TESTS, RIGHT, AGREES.but({**shipping_code("return 1"), "NOTES.md": "Mine.\n"}))
-
-    assert terminal.delivered(CODE) == RIGHT.files[CODE].strip()
-    assert "NOTES.md" not in terminal.changed_files()
-
-
-def test_weed_mends_tests_docs_and_comments_without_a_round(terminal):
-    edits = {
-        VISIBLE: TESTS.files[VISIBLE] + EMPTY_ORDER_TEST,
-        "README.md": "Shipping costs 499.\n",
-        CODE: "# In cents.\n" + RIGHT.files[CODE],
-    }
-
-    report = terminal.runs(SPECIFY, TESTS, RIGHT, AGREES.but(edits, {"edited": list(edits)}))
-
-    assert (ended(report), report["turns"]) == (CONVERGED, 4)
-    assert {path: terminal.delivered(path) for path in edits} == {path: text.strip() for path, text in edits.items()}
-
-
-def test_weeds_edits_go_onto_the_implementation_that_it_chose(terminal, two_implementers):
-    mends_b = AGREES.but({"README.md": "Shipping costs 499.\n"}, {"choice": "b", "edited": ["README.md"]})
-
-    terminal.runs(SPECIFY, TESTS, RIGHT, PLAINER, mends_b)
-
-    assert terminal.delivered(CODE) == PLAINER.files[CODE].strip()
-    assert terminal.delivered("README.md") == "Shipping costs 499."
-
-
-@pytest.mark.parametrize(
-    "edit",
-    [
-        {CODE: PLAINER.files[CODE]},
-        {VISIBLE: TESTS.files[VISIBLE].replace("shipping(9000), 0", "0, 0")},
-        {VISIBLE: TESTS.files[VISIBLE] + EMPTY_ORDER_TEST.replace("499", "1")},
-    ],
-    ids=["changes the code", "weakens a test", "adds a test that fails"],
-)
-def test_an_edit_that_weed_may_not_make_is_left_out(terminal, edit):
-    report = terminal.runs(SPECIFY, TESTS, RIGHT, AGREES.but(edit, {"edited": list(edit)}))
-
-    assert (ended(report), report["turns"]) == (CONVERGED, 4)
-    assert terminal.delivered(CODE) == RIGHT.files[CODE].strip()
-    assert terminal.delivered(VISIBLE) == TESTS.files[VISIBLE].strip()
-
-
-@pytest.mark.parametrize("path", ["shop/rates.txt", "shop/prompts/greeting.md"])
-def test_weed_may_not_edit_text_that_the_code_reads(terminal, path):
-    reader = 'RATES = "rates.txt"\n\n\ndef prompt(name):\n    return open(f"shop/prompts/{name}.md").read()\n'
-    terminal.commit({"shop/texts.py": reader, path: "Old.\n"})
-
-    report = terminal.runs(SPECIFY, TESTS, RIGHT, AGREES.but({path: "New.\n"}, {"edited": [path]}))
-
-    assert (ended(report), terminal.delivered(path)) == (CONVERGED, "Old.")
 
 
 def test_the_implementer_may_add_a_case_beside_the_generated_tests(terminal):

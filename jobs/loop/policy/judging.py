@@ -8,6 +8,8 @@ from jobs.loop.policy.limits import (
     FAILURES_BEFORE_REVEAL,
     MAX_REJECTIONS,
     MAX_REVIEW_ROUNDS,
+    REVISION_BUDGET_FACTOR,
+    REVISION_TURNS,
     RIVAL_BUDGET_FACTOR,
     RIVAL_TURNS,
 )
@@ -75,7 +77,8 @@ def is_reviewed(state: State) -> bool:
 
 def needs_weed(state: State) -> bool:
     """Whether weed has yet to see the work as it stands. With no spec and no change, there is nothing to see."""
-    if not is_reviewed(state) or state.judgements.findings is not None:
+    judgements = state.judgements
+    if not is_reviewed(state) or (judgements.findings is not None and not judgements.awaits_second_review):
         return False
     return state.uses_spec or state.trees.work != state.trees.origin
 
@@ -85,12 +88,23 @@ def wants_a_rival(state: State) -> bool:
     is_first = state.trees.work == state.trees.interface and state.judgements.last_verdict is None
     if not (state.uses_spec and isinstance(state.kind, FullRun) and is_first) or state.retries.drafts:
         return False
+    return _can_afford(state, RIVAL_TURNS, RIVAL_BUDGET_FACTOR)
+
+
+def may_revise_code(state: State) -> bool:
+    """Whether weed may change the code itself: in a run's first review, if it can afford the second that follows."""
+    is_first = state.kind.iterates and state.is_implemented and not state.judgements.reviews
+    return is_first and _can_afford(state, REVISION_TURNS, REVISION_BUDGET_FACTOR)
+
+
+def _can_afford(state: State, turns: int, times_spent: float) -> bool:
+    """Whether so many turns are left, and so many times the money that has been spent."""
     dollars, tokens = state.unspent
     spent = state.spending.usage
     return (
-        dollars >= RIVAL_BUDGET_FACTOR * spent.dollars
-        and tokens >= RIVAL_BUDGET_FACTOR * spent.unpriced_tokens
-        and state.round.turns + RIVAL_TURNS <= state.caps.turns
+        dollars >= times_spent * spent.dollars
+        and tokens >= times_spent * spent.unpriced_tokens
+        and state.round.turns + turns <= state.caps.turns
     )
 
 

@@ -20,6 +20,9 @@ MANY_OBLIGATIONS = 40  # a change with no more than this is made in one piece
 # A second implementation is tried only while the budget left is this many times what the spec and tests cost.
 RIVAL_BUDGET_FACTOR = 2
 RIVAL_TURNS = 3  # that must be left for it: two implementers, and weed
+# Weed may change the code only while the budget left is this many times what the run has cost.
+REVISION_BUDGET_FACTOR = 1
+REVISION_TURNS = 2  # that must be left for it: its own, and a second review
 
 CI_OUTPUT_CHARS = 4000  # of a failed CI check, shown to the implementer
 NEGLIGIBLE = 1e-9  # dollars or tokens: what rounding leaves of a budget

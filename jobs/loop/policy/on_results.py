@@ -147,6 +147,8 @@ def show_work_with_the_choice(state: State, event: e.Weeded) -> Effects:
 
 def end_tick_after_weed(state: State, event: e.Weeded) -> Effects:
     """End the tick. If weed chose between candidates, nothing is verified yet, so mend what it found first."""
+    if event.revision and not state.judgements.drift:
+        return  # the second review belongs to this tick
     if state.judgements.last_verdict:
         yield fx.Schedule(step=Step.TICK)
     else:

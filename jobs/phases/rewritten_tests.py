@@ -1,0 +1,108 @@
+"""Let weed's tests take the place of the generated ones, which were written before anyone knew the code."""
+
+from collections.abc import Collection, Sequence
+
+from pydantic import Field
+
+from jobs.loop.cases import TestRef
+from jobs.loop.events import Weeded
+from jobs.loop.records import Disposition, Trees
+from jobs.phases.audit_tests import adds_a_test, audit_against_stubs, is_reproduction
+from jobs.phases.consent import generated_files
+from jobs.phases.context import RunContext
+from jobs.phases.results import Result
+from jobs.phases.verify import passing_form
+from jobs.verify.request import Observation
+
+
+class Replacement(Result):
+    """A test that was written before the code, and the tests that now show what it showed."""
+
+    old: TestRef
+    new: list[TestRef] = Field(description="This may be the old test itself, if you edited it and kept its name.")
+
+
+def replaceable_tests(run: RunContext) -> list[TestRef]:
+    """List the generated tests that weed may rewrite. That takes a runner that reports test by test."""
+    if not run.state.is_implemented or not any(check.report for check in run.config.checks):
+        return []
+    files = _replaceable_files(run)
+    written = [each for each in _undelivered(run) if each.kind in ("new", "preserving")]
+    return list(dict.fromkeys(test for each in written for test in each.tests if test.file in files))
+
+
+def with_rewritten_tests(run: RunContext, event: Weeded, replacements: Sequence[Replacement]) -> Weeded | None:
+    """Make the tests in the event's work those that the run is held to, or return None if they are not fit for it.
+
+    The code must first pass the tests that they replace, so no rewriting can turn a failure into a pass.
+    """
+    assert event.trees
+    before, work = run.state.trees, event.trees.work
+    trees = event.trees.replace(interface=run.with_files_from(before.interface, source=work, only=run.config.is_test))
+    rewritten = event.model_copy(update={"trees": trees})
+    if _harms_other_tests(run, run.after(rewritten)):
+        return None
+    under_old_tests = before.replace(work=run.with_files_from(work, source=before.interface, only=run.config.is_test))
+    if not passing_form(run.after(Weeded(trees=under_old_tests))):
+        return None
+    dispositions = _proven_dispositions(run, trees, replacements)
+    return rewritten.model_copy(update={"rewritten": dispositions}) if dispositions else None
+
+
+def _undelivered(run: RunContext) -> list[Disposition]:
+    """List the dispositions that can be tried against the stubs."""
+    return [each for each in run.state.tests.dispositions if not each.delivered and not is_reproduction(run, each)]
+
+
+def _replaceable_files(run: RunContext) -> set[str]:
+    """Where propagate changed a test of the project's own, no guard could tell a further loss from that one."""
+    return generated_files(run) - {change.file for change in run.state.tests.changed}
+
+
+def _harms_other_tests(run: RunContext, rewritten: RunContext) -> bool:
+    """Whether the guards object to the new tests, read as additions to a tree that never had the generated ones."""
+    baseline = run.state.trees.baseline
+    without = run.with_files_from(run.reference_tree(), source=baseline, only=_replaceable_files(run).__contains__)
+    violations = run.verifier.guard(without, rewritten.reference_tree())
+    return any(violation.blocks and not adds_a_test(run, violation) for violation in violations)
+
+
+def _proven_dispositions(
+    run: RunContext, trees: Trees, replacements: Sequence[Replacement]
+) -> tuple[Disposition, ...] | None:
+    """Return all of the run's dispositions with their new tests, or None if one is left with no test that shows it."""
+    replaceable = replaceable_tests(run)
+    successors = {each.old: each.new for each in replacements if each.old in replaceable}
+    claims = [
+        each.model_copy(update={"tests": _replaced(each.tests, successors)}) for each in _undelivered(run) if each.tests
+    ]
+    tests = [test for claim in claims for test in claim.tests]
+    if not all(run.config.is_test(test.file) for each in successors.values() for test in each):
+        return None
+    seen = run.verifier.observe(run.public(trees.interface), tests)
+    red = {test for claim in claims if claim.kind == "new" for test in _confirmed(claim, seen, ())}
+    proven = [_proven(claim, seen, red) for claim in claims]
+    if None in proven:
+        return None
+    untouched = [each for each in run.state.tests.dispositions if not each.tests or each not in _undelivered(run)]
+    return (*untouched, *filter(None, proven))
+
+
+def _replaced(tests: Sequence[TestRef], successors: dict[TestRef, list[TestRef]]) -> tuple[TestRef, ...]:
+    return tuple(dict.fromkeys(new for test in tests for new in successors.get(test, [test])))
+
+
+def _proven(claim: Disposition, seen: Observation, red: Collection[TestRef]) -> Disposition | None:
+    """Keep the tests that come out against the stubs as the claim says. What stays may now be part of a red test."""
+    forms = [claim, claim.model_copy(update={"kind": "covered"})] if claim.kind == "preserving" else [claim]
+    for form in forms:
+        if tests := _confirmed(form, seen, red):
+            return form.model_copy(update={"tests": tests})
+    return claim.model_copy(update={"tests": ()}) if claim.kind == "preserving" and claim.held_out else None
+
+
+def _confirmed(claim: Disposition, seen: Observation, red: Collection[TestRef]) -> tuple[TestRef, ...]:
+    def holds(test: TestRef) -> bool:
+        return not any(audit_against_stubs(claim.model_copy(update={"tests": (test,), "held_out": ()}), seen, red))
+
+    return tuple(filter(holds, claim.tests))
