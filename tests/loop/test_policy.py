@@ -84,6 +84,10 @@ def weeded(kind, **fields):
     return e.Weeded(findings=(r.Finding(kind=kind, owner="Fee", summary="It is wrong.", **fields),))
 
 
+def revised(state):
+    return e.Weeded(trees=state.trees.replace(work=next(IDS)), revision=r.Revision(kept=True))
+
+
 def probed(state):
     return e.Probed(tree=state.trees.work, probe=Probe())
 
@@ -255,6 +259,10 @@ TABLE = {
         Step.IMPLEMENT,
     ),
     "passing work is weeded": ([*BUILT, PASSED], Step.WEED),
+    "code that weed revised is verified": ([*BUILT, PASSED, revised], Step.VERIFY),
+    "and then reviewed by another": ([*BUILT, PASSED, revised, PASSED], Step.WEED),
+    "and only then delivered": ([*BUILT, PASSED, revised, PASSED, e.Weeded(), ticked], Step.DELIVER),
+    "a refused revision is reviewed too": ([*BUILT, PASSED, e.Weeded(revision=r.Revision())], Step.WEED),
     "a code bug is reproduced first": ([*BUILT, PASSED, weeded("code-bug", reproduction="x"), ticked], Step.PROPAGATE),
     "older drift does not block": ([*BUILT, PASSED, weeded("code-bug", ours=False), ticked], Step.DELIVER),
     "clean work is delivered": (CONVERGED[:-2], Step.DELIVER),

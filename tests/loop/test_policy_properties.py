@@ -12,7 +12,7 @@ from jobs.loop import records as r
 from jobs.loop.cases import TestRef
 from jobs.loop.fold import fold
 from jobs.loop.policy import next_step, record, slicing
-from jobs.loop.policy.judging import sum_up_tick, trees_to_probe, wants_a_rival
+from jobs.loop.policy.judging import may_revise_code, sum_up_tick, trees_to_probe, wants_a_rival
 from jobs.loop.policy.slicing import cut, ready
 from jobs.loop.questions import blocking
 from jobs.loop.steps import End
@@ -197,8 +197,13 @@ class World:
     def do_weed(self):
         kind = self.random.choice(["code-bug", "spec-bug", "unspecified"])
         findings = () if self.lucky() else (r.Finding(kind=kind, summary=self.fresh(), reproduction="x"),)
+        review = e.Weeded(findings=findings, questions=self.questions("drift") if findings else ())
+        if may_revise_code(self.state) and self.random.random() < 0.4:
+            self.weeded = None  # nobody reviews their own code
+            trees = self.changed("work") if self.lucky() else None
+            return review.model_copy(update={"trees": trees, "revision": r.Revision(kept=bool(trees))})
         self.weeded = None if findings else self.state.trees.work
-        return e.Weeded(findings=findings, questions=self.questions("drift") if findings else ())
+        return review
 
     def do_interpret(self):
         scheduled = self.state.scheduled
