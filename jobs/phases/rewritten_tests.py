@@ -73,19 +73,21 @@ def _proven_dispositions(
     """Return all of the run's dispositions with their new tests, or None if one is left with no test that shows it."""
     replaceable = replaceable_tests(run)
     successors = {each.old: each.new for each in replacements if each.old in replaceable}
-    claims = [
-        each.model_copy(update={"tests": _replaced(each.tests, successors)}) for each in _undelivered(run) if each.tests
-    ]
-    tests = [test for claim in claims for test in claim.tests]
-    if not all(run.config.is_test(test.file) for each in successors.values() for test in each):
+    if not all(run.config.is_test(test.file) for tests in successors.values() for test in tests):
         return None
-    seen = run.verifier.observe(run.public(trees.interface), tests)
-    red = {test for claim in claims if claim.kind == "new" for test in _confirmed(claim, seen, ())}
-    proven = [_proven(claim, seen, red) for claim in claims]
+    with_tests = [each for each in _undelivered(run) if each.tests]
+    claims = [each.model_copy(update={"tests": _replaced(each.tests, successors)}) for each in with_tests]
+    proven = _try_against_stubs(run, trees, claims)
     if None in proven:
         return None
-    untouched = [each for each in run.state.tests.dispositions if not each.tests or each not in _undelivered(run)]
+    untouched = [each for each in run.state.tests.dispositions if each not in with_tests]
     return (*untouched, *filter(None, proven))
+
+
+def _try_against_stubs(run: RunContext, trees: Trees, claims: Sequence[Disposition]) -> list[Disposition | None]:
+    seen = run.verifier.observe(run.public(trees.interface), [test for claim in claims for test in claim.tests])
+    red = {test for claim in claims if claim.kind == "new" for test in _confirmed(claim, seen, ())}
+    return [_proven(claim, seen, red) for claim in claims]
 
 
 def _replaced(tests: Sequence[TestRef], successors: dict[TestRef, list[TestRef]]) -> tuple[TestRef, ...]:
