@@ -84,7 +84,7 @@ class Conda:
 
     def environment(self, tools: Sequence[Tool]) -> CondaEnvironment:
         """Return the environment for some packages. Raises NotAvailable, and SetupFailed for any other failure."""
-        specs = sorted(map(_match_spec, tools))
+        specs = sorted(set(map(_match_spec, tools)))
         environment = CondaEnvironment(self._store.folder(self._sandbox.channel.url, specs, _LAYOUT))
         missing = environment.folder.with_suffix(".missing")
 

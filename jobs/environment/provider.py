@@ -32,6 +32,9 @@ from jobs.sandbox.sandbox import Sandbox
 
 VERSION_SECONDS = 60
 
+_NEED_A_C_COMPILER = ("go", "rust")  # for cgo, and as the linker
+_C_COMPILER = Tool("c-compiler")
+
 
 class Provided(NamedTuple):
     """What commands get, and what a person should know of it."""
@@ -88,17 +91,21 @@ class ToolProvider:
     def _provide(self, tools: Sequence[Tool], services: Sequence[Service]) -> Provided:
         provision = Provision()
         notes: list[str] = []
+        others = [tool for tool in tools if tool.package not in LANGUAGES]
         for package in LANGUAGES:
             pins = [tool for tool in tools if tool.package == package]
             toolchain = self._toolchain(pins[0]) if pins else None
             if toolchain:
                 notes += _notes(toolchain, pins)
                 provision += _language_provision(package, toolchain.environment)
-        if others := [tool for tool in tools if tool.package not in LANGUAGES]:
+                if toolchain.environment and package in _NEED_A_C_COMPILER and not self._worker_has("cc"):
+                    others.append(_C_COMPILER)
+        if others:
             try:
                 provision += _library_provision(self._conda.environment(others))
             except NotAvailable as why:
-                raise SetupFailed(f"`tools` asks for {', '.join(map(describe, others))}. {why}", why.output) from None
+                who = "`tools` asks for" if any(tool.source for tool in others) else "The toolchain needs"
+                raise SetupFailed(f"{who} {', '.join(map(describe, others))}. {why}", why.output) from None
         for service in services:
             provision += self._servers.provide(service)
         return Provided(provision, tuple(notes))
@@ -106,8 +113,7 @@ class ToolProvider:
     def _toolchain(self, pin: Tool) -> _Toolchain | None:
         """Find or install a language. Return None if the project names no version, and there is nothing to do."""
         if pin.source is None:
-            search_path = os.pathsep.join(map(str, self._sandbox.toolchains.path))
-            if not shutil.which(LANGUAGES[pin.package].version_command[0], path=search_path):
+            if not self._worker_has(LANGUAGES[pin.package].version_command[0]):
                 with suppress(NotAvailable):  # a check that does need it will say so
                     return self._find_or_install(pin.package, pin.versions)
             return None
@@ -134,6 +140,9 @@ class ToolProvider:
                     return _Toolchain(environment.version(package), environment)
         environment = self._conda.environment([Tool(package, whole_range)])
         return _Toolchain(environment.version(package), environment)
+
+    def _worker_has(self, program: str) -> bool:
+        return bool(shutil.which(program, path=os.pathsep.join(map(str, self._sandbox.toolchains.path))))
 
     def _ask_version(self, package: str) -> str | None:
         """Ask the worker's toolchain for its version, as a command would find it."""
@@ -169,8 +178,8 @@ def _language_provision(package: str, environment: CondaEnvironment | None) -> P
     if environment is None:
         return Provision()
     provision = Provision(folders=(environment.folder,), path=(environment.prefix / "bin",))
-    if package == "go":  # the worker's GOROOT is passed on otherwise
-        return replace(provision, env=(("GOROOT", str(environment.prefix / "go")),))
+    if package == "go":  # or else it gets the worker's GOROOT, and looks for the compilers that conda built it with
+        return replace(provision, env=(("GOROOT", str(environment.prefix / "go")), ("CC", "cc"), ("CXX", "c++")))
     if package == "nodejs":  # node-gyp would download the headers, and not from a registry
         return replace(provision, env=(("npm_config_nodedir", str(environment.prefix)),))
     return provision

@@ -69,6 +69,17 @@ def test_a_version_that_cannot_be_had_stops_the_run_and_says_how_to_get_it(proje
         project.output("node", setup=NODE)
 
 
+@pytest.mark.parametrize(("workers_cc", "compiler"), [("/usr/bin/cc", "the worker's"), (None, "conda-forge's")])
+def test_go_gets_a_c_compiler_even_on_a_worker_that_has_none(project, channel, monkeypatch, workers_cc, compiler):
+    which = shutil.which
+    monkeypatch.setattr("shutil.which", lambda name, **where: workers_cc if name == "cc" else which(name, **where))
+    channel.publish("go", "90.1", {"go": 'echo "${CC:-x86_64-conda-linux-gnu-cc}"'})
+    channel.publish("c-compiler", "1", {"cc": "echo \"conda-forge's\""})
+    project.commit({"a": ""})
+    script = """go; cc 2>/dev/null || echo "the worker's" """
+    assert project.output(script, setup=tools("go=90")) == f"cc\n{compiler}\n"
+
+
 def test_a_tool_is_read_only_and_does_not_bring_its_own_interpreter_along(project, channel):
     channel.publish("greeter", "1.0", {"greet": "echo hello"}, depends=["nodejs"])
     project.commit({"a": ""})
