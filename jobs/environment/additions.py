@@ -16,14 +16,14 @@ from jobs.syntax import shell
 _OPTIONS = r"( --?[\w-]+(=\S+)?)*"
 # Steps as `shell.program` gives them. Each of the locked installs also removes what its lock file does not ask for.
 _REPEATABLE = re.compile(
-    r"(cd|export) .*|(\.|source) \S+/bin/activate|cp [^-\s]\S* \S+"
+    r"(cd|export) .*|(\.|source) \S+/bin/activate|cp [^-\s]\S* \S+|(touch|mkdir -p) .*|ensurepip"
     rf"|uv sync(?!.* --inexact)(?=.* --(locked|frozen)\b){_OPTIONS}"
     rf"|(pnpm|yarn) install(?=.* --(frozen-lockfile|immutable)( |$)){_OPTIONS}"
     r"|(uv pip|pip3?) install( (-[recqU]|--(upgrade|quiet|only-deps|group=\S+)|[^-\s]\S*))+"
     rf"|go (mod download|build) ?[\w/ ]*|cargo fetch{_OPTIONS}"
 )
 _NPM_CI = re.compile(rf"npm ci{_OPTIONS}")
-_NPM_KEPT_TO_ITS_LOCK = "git diff --quiet -- package-lock.json npm-shrinkwrap.json"
+_NPM_KEPT_TO_ITS_LOCK = "git diff --quiet -- ':/*package-lock.json' ':/*npm-shrinkwrap.json'"  # wherever it lies
 _POETRY_INSTALL = re.compile(rf"poetry install{_OPTIONS}")
 _MAKES_A_VENV = re.compile(r"venv [^-\s]\S*")
 _NODE_MANAGER = re.compile(r"\b(npm|pnpm|yarn)\b")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,7 @@ from jobs.sandbox.disk import Disk
 from jobs.sandbox.folders import copy_into
 
 _RECORD = "record.json"
+_MAX_METADATA_CHARS = 2**20
 
 
 @dataclass(frozen=True)
@@ -60,16 +62,27 @@ class Install:
                 copy_into((disk.root / path).parent, source)
         return disk
 
-    def python_packages(self) -> Iterator[Path]:
-        """Yield the metadata folder, which names the version, of each package that came from an index."""
+    def python_packages(self) -> Iterator[str]:
+        """Describe each package: one from an index by its version, and any other by each thing that it requires."""
         for folder, inner, _ in os.walk(self.folder):
             if Path(folder).name == "site-packages":
-                found = (Path(folder, name) for name in inner if name.endswith(".dist-info"))
-                yield from (
-                    each.relative_to(self.folder) for each in found if not os.path.lexists(each / "direct_url.json")
-                )
+                for metadata in (Path(folder, name) for name in inner if name.endswith(".dist-info")):
+                    place = metadata.relative_to(self.folder)
+                    if os.path.lexists(metadata / "direct_url.json"):
+                        name = place.with_name(place.name.partition("-")[0])  # its version may come from git
+                        yield from (f"{name} {line}" for line in _requirements(metadata / "METADATA"))
+                    else:
+                        yield str(place)
             if Path(folder).name in ("site-packages", "node_modules", DOWNLOADS):
                 inner.clear()
+
+
+def _requirements(metadata: Path) -> list[str]:
+    """Read what a package requires. Setup wrote the file, so it may be a link, a pipe or of any size."""
+    if metadata.parent.is_symlink() or metadata.is_symlink() or not metadata.is_file():
+        return []
+    with metadata.open(encoding="utf-8", errors="replace") as file:
+        return re.findall(r"(?m)^Requires-Dist:.*", file.read(_MAX_METADATA_CHARS))
 
 
 def move_products(disk: Disk, products: Sequence[str], destination: Path) -> None:

@@ -192,7 +192,7 @@ class Installs:
             start = Install.load(found)
             try:
                 install = self._run_setup(folder, tree, parent, setup, start)
-                # Pip has no lock file. It may have replaced a package, and left behind what only that one needed.
+                # Pip has no lock file. It leaves behind what only a replaced package, or a dropped requirement, needed.
                 if set(start.python_packages()) <= set(install.python_packages()):
                     return True
             except SetupTimedOut:

@@ -27,6 +27,8 @@ UV_LOCK = '[[package]]\nname = "{}"\nversion = "{}"\nsdist = {{ hash = "sha256:{
         ("poetry install --with=test; pip install ruff==1", "poetry sync --with=test && pip install ruff==1"),
         ("python3 -m venv ~/.venv && pip install -e '.[test]'", "pip install -e '.[test]'"),
         ("NX=$TMPDIR pnpm install --frozen-lockfile", "NX=$TMPDIR pnpm install --frozen-lockfile"),
+        ("mkdir -p data && touch .env", "mkdir -p data && touch .env"),
+        ("poetry install; .venv/bin/python -m ensurepip", "poetry sync && .venv/bin/python -m ensurepip"),
         ("uv sync", None),
         ("uv sync --locked --inexact", None),
         ("pnpm install --frozen-lockfile=false", None),
@@ -120,7 +122,7 @@ def planned(*commands, **env):
     return plan_setup(SetupSection(run=list(commands), env=env), NO_FILES)
 
 
-def wheel(name, version, *requirements):
+def wheel(name, version, *requirements, folder="wheels"):
     metadata = [
         f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}",
         *map("Requires-Dist: {}".format, requirements),
@@ -131,7 +133,7 @@ def wheel(name, version, *requirements):
         archive.writestr(f"{name}-{version}.dist-info/METADATA", "\n".join(metadata))
         archive.writestr(f"{name}-{version}.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
         archive.writestr(f"{name}-{version}.dist-info/RECORD", "")
-    return {f"wheels/{name}-{version}-py3-none-any.whl": content.getvalue()}
+    return {f"{folder}/{name}-{version}-py3-none-any.whl": content.getvalue()}
 
 
 @only("overlay")
@@ -147,6 +149,30 @@ def test_pip_never_keeps_what_only_a_replaced_version_needed(project):
     )
 
     assert (when, added, replaced) == (first, "cart.py gift.py tax.py", "cart.py old.py")
+
+
+BACKEND = """
+import glob, shutil, tomllib
+
+def build_wheel(folder, *_, **__):
+    is_optional = tomllib.load(open("pyproject.toml", "rb"))["tool"]["dependencies"]["tax"].get("optional")
+    return shutil.copy(*glob.glob("optional/*" if is_optional else "required/*"), folder).rpartition("/")[2]
+"""
+
+
+@only("overlay")
+def test_pip_never_keeps_what_the_project_no_longer_requires_though_its_manifest_only_grew(project):
+    manifest = 'build-system = {requires = [], build-backend = "backend", backend-path = ["."]}\n'
+    manifest += '[tool.dependencies.tax]\nversion = "1"\n'
+    built = wheel("shop", 1, "tax", folder="required") | wheel("shop", 1, "tax; extra == 'eu'", folder="optional")
+    project.commit(built | wheel("tax", 1) | {"pyproject.toml": manifest, "backend.py": BACKEND})
+    setup = planned("pip install .", PIP_NO_INDEX="1", PIP_FIND_LINKS="wheels")
+    packages = "cd ~/.python/lib/*/site-packages; echo [a-z]*.py"
+
+    assert project.output(packages, setup=setup) == "shop.py tax.py\n"
+    assert (
+        project.output(packages, project.tree({"pyproject.toml": f"{manifest}optional = true"}), setup) == "shop.py\n"
+    )
 
 
 def tarball(name):
@@ -171,3 +197,16 @@ def test_npm_adds_what_is_locked_and_still_refuses_a_lock_that_is_behind(project
     assert project.output(f"{when}; ls node_modules", project.tree(added), setup) == f"{first}cart\ngift\n"
     with pytest.raises(SetupFailed, match="`npm ci` exited"):
         project.output("true", project.tree({"package.json": added["package.json"]}), setup)
+
+
+@only("overlay")
+@pytest.mark.parametrize("command", ["npm ci --prefix=web", "cd web/app && npm ci"])
+def test_npm_refuses_a_lock_that_is_behind_in_another_folder(project, command):
+    manifests = {"web/package.json": '{"workspaces": ["app"]}', "web/app/package.json": '{"name": "app"}'}
+    project.commit(tarball("gift") | manifests)
+    project.commit(project.changes_by("cd web; npm install --offline --package-lock-only"))
+    project.output("true", setup=planned(command))
+
+    added = project.tree({"web/app/package.json": '{"name": "app", "dependencies": {"gift": "file:../../gift.tgz"}}'})
+    with pytest.raises(SetupFailed, match="exited"):
+        project.output("true", added, planned(command))
