@@ -4,10 +4,10 @@ import os
 import re
 import shutil
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from jobs.config import versions
@@ -101,14 +101,17 @@ class ToolProvider:
                 if toolchain.environment and package in _NEED_A_C_COMPILER and not self._worker_has("cc"):
                     others.append(_C_COMPILER)
         if others:
-            try:
-                provision += _library_provision(self._conda.environment(others))
-            except NotAvailable as why:
-                who = "`tools` asks for" if any(tool.source for tool in others) else "The toolchain needs"
-                raise SetupFailed(f"{who} {', '.join(map(describe, others))}. {why}", why.output) from None
+            provision += self._libraries(others)
         for service in services:
             provision += self._servers.provide(service)
         return Provided(provision, tuple(notes))
+
+    def _libraries(self, tools: Sequence[Tool]) -> Provision:
+        try:
+            return _library_provision(self._conda.environment(tools))
+        except NotAvailable as why:
+            who = "`tools` asks for" if any(tool.source for tool in tools) else "The toolchain needs"
+            raise SetupFailed(f"{who} {', '.join(map(describe, tools))}. {why}", why.output) from None
 
     def _toolchain(self, pin: Tool) -> _Toolchain | None:
         """Find or install a language. Return None if the project names no version, and there is nothing to do."""
@@ -152,14 +155,31 @@ class ToolProvider:
         return version[0] if version and not done.exit_code else None
 
 
+class _Paths(Collection[str]):
+    """A tree's files. Any can be looked up, but only those directly in some folders are listed: a tree can be huge."""
+
+    def __init__(self, trees: TreeStore, tree: TreeId, folders: Sequence[str]) -> None:
+        self._entry_at = partial(trees.entry_at, tree)
+        prefixes = ("" if folder == "." else f"{folder}/" for folder in folders)
+        paths = (prefix + name for prefix in prefixes for name in trees.children(self._entry_at(prefix)))
+        self._listed = list(filter(self.__contains__, paths))
+
+    def __contains__(self, path: object) -> bool:
+        return is_regular_file(self._entry_at(str(path)))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._listed)
+
+    def __len__(self) -> int:
+        return len(self._listed)
+
+
 def _files_in(trees: TreeStore, tree: TreeId, folders: Sequence[str]) -> Files:
-    """View the files that lie directly in some folders, without listing the whole tree."""
-    blobs: dict[str, str] = {}
-    for folder in folders:
-        prefix = "" if folder == "." else f"{folder}/"
-        listing = trees.children(trees.entry_at(tree, prefix))
-        blobs |= {prefix + name: each.oid for name, each in listing.items() if is_regular_file(each)}
-    return Files(blobs, lambda path: trees.content(blobs[path]).decode("utf-8-sig", errors="replace"))
+    def read(path: str) -> str | None:
+        entry = trees.entry_at(tree, path)
+        return trees.content(entry.oid).decode("utf-8-sig", errors="replace") if entry else None
+
+    return Files(_Paths(trees, tree, folders), read)
 
 
 def _notes(toolchain: _Toolchain, pins: Sequence[Tool]) -> Iterator[str]:

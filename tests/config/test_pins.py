@@ -13,6 +13,16 @@ def workflow(given, run="npm test", **job):
 
 
 MATRIX = workflow({"node-version": "${{ matrix.node }}"}, strategy={"matrix": {"node": ["18.x", "22"]}})
+ACTION = {
+    "inputs": {"node": {"default": "22"}},
+    "runs": {"steps": [{"uses": "actions/setup-node@v4", "with": {"node-version": "${{ inputs.node }}"}}]},
+}
+
+
+def with_step(step):
+    steps = [step, {"run": "make test"}]
+    return {".github/workflows/ci.yml": {"jobs": {"ci": {"steps": steps}}}, "ci/setup/action.yml": ACTION}
+
 
 # language, files, a version that will do, one that will not
 PINS = [
@@ -29,6 +39,22 @@ PINS = [
     ("nodejs", MATRIX, "22.1.0", "20.0.0"),
     ("go", {"go.mod": "module a\n\ngo 1.22\n\ntoolchain go1.23.4\n"}, "1.25.0", "1.23.3"),
     ("rust", {"rust-toolchain.toml": '[toolchain]\nchannel = "1.80"'}, "1.80.1", "1.81.0"),
+    ("rust", {"rust-toolchain": 'toolchain.channel = "1.80"'}, "1.80.1", "1.81.0"),
+    ("rust", with_step({"uses": "dtolnay/rust-toolchain@1.80"}), "1.80.1", "1.81.0"),
+    ("go", {"go.mod": "module a\r\n\r\ngo\t1.22\r\n"}, "1.25.0", "1.21.3"),
+    ("python", {".python-version": "3.12.1/envs/shop"}, "3.12.1", "3.11.7"),
+    ("python", {".python-version": "cpython-3.12.4-linux-x86_64-gnu"}, "3.12.4", "3.11.7"),
+    ("python", {".tool-versions": "  python 3.13.1 3.12\r\n"}, "3.13.1", "3.12.0"),
+    ("python", {".config/mise.toml": '[tools]\n"core:python" = [{version = "prefix:3.13"}]'}, "3.13.1", "3.12.0"),
+    ("python", {"setup.cfg": "[options]\npython_requires = >=3.12\n"}, "3.12.0", "3.11.7"),
+    ("python", {"setup.py": "setup(python_requires='>=3.12')"}, "3.12.0", "3.11.7"),
+    ("python", {"Pipfile": '[requires]\npython_full_version = "3.12.1"'}, "3.12.4", "3.11.7"),
+    ("python", with_step({"run": "uv python install 3.13"}), "3.13.1", "3.11.7"),
+    ("nodejs", {"package.json": {"devEngines": {"runtime": {"name": "node", "version": "^22"}}}}, "22.1.0", "20.0.0"),
+    ("nodejs", workflow({"node-version": "lts/jod"}), "22.1.0", "20.0.0"),
+    ("nodejs", workflow({"node-version-file": "./ci/node"}) | {"ci/node": "v22\n"}, "22.1.0", "20.0.0"),
+    ("nodejs", with_step({"uses": "./ci/setup"}), "22.1.0", "20.0.0"),
+    ("nodejs", with_step({"uses": "./ci/setup/", "with": {"node": "24"}}), "24.1.0", "22.0.0"),
 ]
 
 
@@ -36,6 +62,12 @@ PINS = [
 def test_the_deciding_pin(package, contents, good, bad):
     wanted = find_pins(files(contents), package, ["."])[0].versions
     assert versions.fits(good, wanted) and not versions.fits(bad, wanted)
+
+
+@pytest.mark.parametrize("written", ["lts/*", "${{ vars.NODE }}"])
+def test_a_workflows_pin_that_is_no_version_decides_nothing_and_is_kept_for_the_report(written):
+    contents = workflow({"node-version": written}) | {"package.json": {"engines": {"node": ">=22"}}}
+    assert [pin.written for pin in find_pins(files(contents), "nodejs", ["."])] == [">=22", written]
 
 
 def test_a_job_that_runs_no_test_pins_nothing():

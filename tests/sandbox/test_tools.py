@@ -59,6 +59,12 @@ def test_a_change_that_moves_the_pin_is_installed_and_tested_on_the_new_version(
     assert project.output("cat ~/built-with; node", project.tree({".nvmrc": "92"}), setup) == "v92.0.0\n" * 2
 
 
+def test_a_pin_is_read_from_any_folder_that_a_workflow_names(project):
+    steps = "[{with: {node-version-file: ci/versions/node}}, {run: npm test}]"
+    project.commit({".github/workflows/ci.yml": f"jobs: {{ci: {{steps: {steps}}}}}", "ci/versions/node": "92"})
+    assert project.output("node", setup=NODE) == "v92.0.0\n"
+
+
 def test_a_version_that_cannot_be_had_stops_the_run_and_says_how_to_get_it(project, sandbox):
     project.commit({".nvmrc": "91"})
     with pytest.raises(SetupFailed, match=r"`\.nvmrc` asks for Node `91`.*does not have it.*tools: \[nodejs="):
@@ -74,7 +80,7 @@ def test_go_gets_a_c_compiler_even_on_a_worker_that_has_none(project, channel, m
     which = shutil.which
     monkeypatch.setattr("shutil.which", lambda name, **where: workers_cc if name == "cc" else which(name, **where))
     channel.publish("go", "90.1", {"go": 'echo "${CC:-x86_64-conda-linux-gnu-cc}"'})
-    channel.publish("c-compiler", "1", {"cc": "echo \"conda-forge's\""})
+    channel.publish("c-compiler", "1", {"cc": 'echo "conda-forge\'s"'})
     project.commit({"a": ""})
     script = """go; cc 2>/dev/null || echo "the worker's" """
     assert project.output(script, setup=tools("go=90")) == f"cc\n{compiler}\n"

@@ -30,6 +30,14 @@ def setup_extras(setup_py: str) -> dict[str, list[str]]:
     return extras
 
 
+def setup_python_requires(setup_py: str) -> str | None:
+    """Read the range of Python's versions that a setup.py writes out."""
+    values = _values_named("python_requires", _parse(setup_py))
+    return next(
+        (value.value for value in values if isinstance(value, ast.Constant) and isinstance(value.value, str)), None
+    )
+
+
 def nox_sessions(noxfile: str) -> Iterator[list[str]]:
     """Yield the commands of each function of a noxfile, with `session.install` written as `pip install`."""
     module = _parse(noxfile)
