@@ -83,6 +83,22 @@ PROJECTS = {
         "pip install -r requirements.txt",
         {"tests": "python manage.py collectstatic --no-input; python3 manage.py test"},
     ),
+    "Django's tests run beside a manage.py that is in a folder": (
+        {"site/manage.py": "", "requirements.txt": "django", "site/shop/tests.py": UNITTEST}
+        | workflow("python site/manage.py collectstatic --no-input\npython site/manage.py test shop"),
+        "pip install -r requirements.txt",
+        {
+            "tests": {
+                "run": "env -C .. python site/manage.py collectstatic --no-input; python3 manage.py test",
+                "cwd": "site",
+            }
+        },
+    ),
+    "a manage.py that would miss some tests does not run them": (
+        PLAIN | {"site/manage.py": "", "requirements.txt": "django", "site/shop/tests.py": UNITTEST},
+        ["pip install -r requirements.txt", "pip install pytest"],
+        {"tests": PYTEST},
+    ),
     "requirements files": (
         PLAIN | {"requirements.txt": "flask", "requirements-dev.txt": "pytest==8", "docs/requirements.txt": "sphinx"},
         ["pip install -r requirements.txt", "pip install -r requirements-dev.txt"],
@@ -395,3 +411,14 @@ def test_a_pnpm_workspace_builds_only_the_members_that_others_import():
 def test_poetry_installs_the_project_itself_only_if_it_would_find_its_code(name, command):
     pyproject = f'[tool.poetry]\nname = "{name}"\ndependencies = {{pytest = "*"}}'
     assert detect(files(PLAIN | {"pyproject.toml": pyproject})).settings["setup"] == command
+
+
+def test_a_django_site_inside_a_project_of_a_monorepo_finds_the_projects_environment():
+    project = {
+        "pyproject.toml": '[project]\nname = "shop"',
+        "uv.lock": "",
+        "src/manage.py": "",
+        "src/tests.py": UNITTEST,
+    }
+    tests = detect(files({f"api/{path}": text for path, text in project.items()})).settings["checks"]["api/tests"]
+    assert (tests["cwd"], tests["run"]) == ("api/src", ". ../.venv/bin/activate && python3 manage.py test")

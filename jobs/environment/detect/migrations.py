@@ -2,13 +2,12 @@
 
 import posixpath
 import re
-import shlex
 from dataclasses import replace
 
 from jobs.config.files import Files
 from jobs.environment.detect import node, python
 from jobs.environment.detect.hints import fills_a_database, has_placeholder
-from jobs.environment.detect.project import Project, contains
+from jobs.environment.detect.project import Project, contains, run_in
 from jobs.environment.detect.workflows import runs_tests, workflow_jobs
 from jobs.syntax import shell
 
@@ -37,8 +36,8 @@ def _migration_steps(project: Project, files: Files) -> list[str]:
             if _migrates(line, files.under(folder)):
                 is_near = folder == project.folder or contains(project.folder, folder)
                 if is_near and _PROGRAMS[project.stack].match(line):
-                    inside = posixpath.relpath(folder, project.folder)
-                    found.append(line if inside == "." else f"env -C {shlex.quote(inside)} {line}")
+                    cwd = posixpath.join(project.folder, project.checks["tests"].subfolder)
+                    found.append(run_in(folder, line, started_in=cwd))
             elif found and runs_tests(line):
                 return found
     return []

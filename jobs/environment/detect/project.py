@@ -1,8 +1,9 @@
 """Project, which every stack's detector returns, and helpers for finding the folders that may hold one."""
 
 import re
+import shlex
 from dataclasses import dataclass, field
-from posixpath import basename, dirname
+from posixpath import basename, dirname, relpath
 
 from jobs.config.files import Files
 from jobs.config.patterns import is_test
@@ -25,6 +26,7 @@ class DetectedCheck:
     run: str
     needs: tuple[str, ...] = ()
     env: dict[str, str] = field(default_factory=dict)
+    subfolder: str = ROOT  # where it runs, from the project's folder
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,12 @@ def contains(outer: str, inner: str) -> bool:
 def relative(outer: str, inner: str) -> str:
     """Return the path of a folder from one that contains it."""
     return inner if outer == ROOT else inner.removeprefix(f"{outer}/")
+
+
+def run_in(folder: str, command: str, *, started_in: str) -> str:
+    """Write a plain command so that it runs in one folder, though its check starts in another."""
+    way = relpath(folder, started_in)
+    return command if way == ROOT else f"env -C {shlex.quote(way)} {command}"
 
 
 def name_in(section: dict[str, object]) -> str | None:

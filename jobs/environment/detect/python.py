@@ -1,5 +1,6 @@
 """Detect Python projects, and put together their dependencies, tests and linters."""
 
+import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -70,7 +71,8 @@ def _project(hints: ProjectHints, nested: list[str]) -> Project:
     suite = python_tests.find_suite(hints, dependencies, sources, nested)
     linters = find_linters(hints, dependencies)
 
-    checks = {"tests": DetectedCheck(suite.command, env=_test_variables(hints, dependencies, sources))}
+    env = _test_variables(hints, dependencies, sources)
+    checks = {"tests": DetectedCheck(suite.command, env=env, subfolder=suite.subfolder)}
     if suite.doctest_command:
         checks["doctests"] = DetectedCheck(suite.doctest_command)
     checks |= {linter.name: DetectedCheck(linter.run) for linter in linters}
@@ -117,9 +119,13 @@ def _with_venv(project: Project, manager: str) -> Project:
     if project.folder == ROOT:
         return replace(project, setup=("python3 -m venv ~/.venv", *project.setup)) if manager == "pip" else project
     venv = "~/.venvs/" + re.sub(r"[^\w.-]", "-", project.folder) if manager == "pip" else ".venv"
-    activate = f". {venv}/bin/activate"
+
+    def activating(command: str, subfolder: str = ROOT) -> str:
+        path = venv if manager == "pip" else posixpath.relpath(venv, subfolder)
+        return f". {path}/bin/activate && {command}"
+
     setup = project.setup
     if manager == "pip":
-        setup = (f"python3 -m venv {venv}", *(f"{activate} && {command}" for command in setup))
-    checks = {name: replace(check, run=f"{activate} && {check.run}") for name, check in project.checks.items()}
+        setup = (f"python3 -m venv {venv}", *map(activating, setup))
+    checks = {name: replace(each, run=activating(each.run, each.subfolder)) for name, each in project.checks.items()}
     return replace(project, setup=setup, checks=checks)

@@ -9,6 +9,7 @@ from itertools import pairwise
 from jobs.config.files import Files
 from jobs.config.patterns import is_test
 from jobs.environment.detect.hints import ProjectHints, has_placeholder
+from jobs.environment.detect.project import ROOT, contains, is_ignored, run_in
 from jobs.environment.detect.python_deps import Dependencies
 from jobs.environment.detect.workflows import BROWSER_DRIVER
 from jobs.syntax import shell
@@ -33,6 +34,7 @@ class Suite:
     doctest_command: str | None
     packages: list[str]  # that the command needs
     has_tests: bool
+    subfolder: str  # where the command runs
 
 
 def is_test_module(path: str) -> bool:
@@ -43,7 +45,10 @@ def is_test_module(path: str) -> bool:
 def find_suite(hints: ProjectHints, dependencies: Dependencies, sources: list[str], nested: list[str]) -> Suite:
     """Choose a project's test runner and write its command, leaving out the projects nested in it."""
     modules = [path for path in sources if is_test_module(path)]
-    runner = _choose_runner(hints, dependencies, modules)
+    site = _django_folder(sources, modules)
+    runner = _choose_runner(hints, dependencies, modules, is_django=site is not None)
+    subfolder = site if site and runner == "Django" else ROOT
+    build_steps = [run_in(ROOT, step, started_in=subfolder) for step in _build_steps(hints)]
     default_options = _addopts(hints.files)
     packages = []
     if runner == "pytest":
@@ -56,11 +61,21 @@ def find_suite(hints: ProjectHints, dependencies: Dependencies, sources: list[st
     return Suite(
         runner=runner,
         # If a build step fails, the tests that need it will say so.
-        command="; ".join([*_build_steps(hints), command]),
+        command="; ".join([*build_steps, command]),
         doctest_command=_doctest_command(hints),
         packages=packages,
         has_tests=bool(modules) or "--doctest" in command or "--doctest" in default_options,
+        subfolder=subfolder,
     )
+
+
+def _django_folder(sources: list[str], modules: list[str]) -> str | None:
+    """Find the folder of `manage.py`: the project's own, or one that holds every test, as Django looks nowhere else."""
+    if "manage.py" in sources:
+        return ROOT
+    folders = [posixpath.dirname(path) for path in sources if path.endswith("/manage.py") and not is_test(path)]
+    holding_all = (folder for folder in folders if all(contains(folder, module) for module in modules))
+    return next((folder for folder in holding_all if not is_ignored(f"{folder}/")), None)
 
 
 def _addopts(files: Files) -> str:
@@ -69,12 +84,12 @@ def _addopts(files: Files) -> str:
     return " ".join(found for text in texts for found in re.findall(r"addopts.*(?:\n[ \t].*)*", text))
 
 
-def _choose_runner(hints: ProjectHints, dependencies: Dependencies, modules: list[str]) -> str:
+def _choose_runner(hints: ProjectHints, dependencies: Dependencies, modules: list[str], *, is_django: bool) -> str:
     files = hints.files
     is_configured = any(_PYTEST_SECTION.search(files.text(name)) for name in _PYTEST_SETTINGS)
     if is_configured or dependencies.has("pytest") or hints.mentions(r"\bpy\.?test\b") or not modules:
         return "pytest"
-    if "manage.py" in files:
+    if is_django:
         return "Django"
     if hints.calls("unittest"):
         return "unittest"

@@ -1,5 +1,6 @@
 """Find a repository's projects with each stack's detector, and give their setup and checks as the file would."""
 
+import posixpath
 import re
 import shlex
 from collections.abc import Callable, Iterable
@@ -155,6 +156,7 @@ def _full_name(project: Project, name: str, projects: list[Project]) -> str:
 
 def _check_section(check: DetectedCheck, folder: str, paths: list[str], needs: list[str]) -> str | dict[str, Any]:
     """Write one check in its shortest form. Values are copied, or YAML would write shared ones as aliases."""
-    options = {"cwd": None if folder == ROOT else folder, "paths": list(paths), "needs": needs, "env": dict(check.env)}
+    cwd = posixpath.normpath(posixpath.join(folder, check.subfolder))
+    options = {"cwd": None if cwd == ROOT else cwd, "paths": list(paths), "needs": needs, "env": dict(check.env)}
     given = {key: value for key, value in options.items() if value}
     return {"run": check.run, **given} if given else check.run
