@@ -57,7 +57,7 @@ class Service:
         port = str(self.port)
         if self.name == "postgres":
             variables = {"DATABASE_URL": self.url, "PGHOST": HOST, "PGPORT": port, "PGUSER": self.user}
-            variables["PGDATABASE"] = self.database
+            variables |= {"PGDATABASE": self.database, "POSTGRES_HOST": HOST, "POSTGRES_PORT": port}
         elif self.name == "mysql":
             variables = {"DATABASE_URL": self.url, "MYSQL_HOST": HOST, "MYSQL_TCP_PORT": port}
         else:

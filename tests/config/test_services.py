@@ -1,5 +1,7 @@
 """Detecting a project's services, and the variables that its tests read."""
 
+import pytest
+
 from jobs.config.run_config import CONFIG_PATH
 from jobs.environment.detect.services import DUMMY_SECRET
 from jobs.environment.detect.stacks import detect
@@ -84,6 +86,34 @@ def test_compose_gives_the_services_that_have_a_driver_and_nothing_of_the_worker
 def test_compose_is_passed_over_when_ci_tests_without_it():
     workflow = {".github/workflows/ci.yml": {"jobs": {"test": {"steps": [{"run": "pytest"}]}}}}
     assert configured(WITH_COMPOSE | workflow).setup.services == ()
+
+
+@pytest.mark.parametrize(
+    ("step", "is_started"),
+    [
+        ("docker compose up -d", True),
+        ("./scripts/up.sh", True),
+        ("bash scripts/up.sh --wait", True),
+        ("make up", True),
+        ("npm run up", True),
+        ("make docs", False),
+        ("npm run docs", False),
+        ("cat scripts/up.sh", False),
+    ],
+)
+def test_compose_counts_when_ci_starts_it_through_a_script(step, is_started):
+    scripts = {
+        "scripts/up.sh": "docker compose up -d",
+        "Makefile": "up:\n\tdocker-compose up -d\ndocs:\n\tmkdocs build\n",
+        "package.json": {"scripts": {"up": "docker compose up -d", "docs": "typedoc"}},
+        ".github/workflows/ci.yml": {"jobs": {"test": {"steps": [{"run": step}, {"run": "pytest"}]}}},
+    }
+    assert bool(configured(WITH_COMPOSE | scripts).setup.services) == is_started
+
+
+def test_postgres_gives_its_address_under_the_names_that_go_with_its_image():
+    (postgres,) = configured(WITH_COMPOSE).setup.services
+    assert (postgres.variables["POSTGRES_HOST"], postgres.variables["POSTGRES_PORT"]) == ("127.0.0.1", "15432")
 
 
 def test_the_files_own_services_replace_those_of_ci_and_their_addresses():

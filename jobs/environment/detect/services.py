@@ -1,27 +1,33 @@
 """Detect the services that a project's tests use, and the variables that they read, from workflows and compose."""
 
+import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 from jobs.config.files import Files, strings, table
 from jobs.config.model import ServiceSection
 from jobs.config.problems import quoted
+from jobs.config.runners import called_script
 from jobs.config.services import HOST, USUAL_PORTS, Service, ServiceName
 from jobs.environment.detect.compose import read_compose
 from jobs.environment.detect.containers import Container, service_section
 from jobs.environment.detect.workflows import EXPRESSION, WorkflowJob, workflow_jobs
+from jobs.syntax import shell
+from jobs.syntax.make import parse_makefile
 
 DUMMY_SECRET = "dummy-value-in-place-of-a-secret-0123456789"  # long, since frameworks refuse a short key
 
 _DRIVERS: dict[ServiceName, str] = {
-    "postgres": r'psycopg|asyncpg|pg8000|postgres|"pg"|pg-promise|prisma|jackc/pgx|lib/pq',
+    "postgres": r'psycopg|asyncpg|pg8000|postgres|"pg"|pg-promise|pg-native|slonik|prisma|jackc/pgx|lib/pq',
     "mysql": r"mysql|mariadb|asyncmy|prisma",
     "redis": r'redis|valkey|"bull(mq)?"|\b[ar]?rq\b',
 }
 _MANIFEST = re.compile(r"(package\.json|pyproject\.toml|Pipfile|setup\.py|go\.mod|Cargo\.toml|requirements.*txt)$")
 _STARTED_BY_A_STEP = re.compile(r"(?:setup-|action-|(?:systemctl start|service) |/)(postgres|mysql|mariadb|redis)")
+_STARTS_CONTAINERS = re.compile(r"docker[ -]compose|compose-action|docker run")
 _EXPORTS = re.compile(r"""echo +(["']?)(?P<name>\w+)=(?P<value>.*)\1 *>> *"?\$\{?GITHUB_ENV\}?"?""")
 _NAMES_A_SECRET = re.compile("SECRET|KEY|TOKEN|PASSWORD|SALT")
 _SERVICE_PORT = re.compile(r"job\.services\.[\w-]+\.ports\[['\"]?(\d+)['\"]?\]")
@@ -53,14 +59,14 @@ def find_surroundings(files: Files) -> Surroundings:
     """Follow the CI job that runs the tests. Compose files count if there is none, or if it uses them."""
     jobs = [job for job in workflow_jobs(files) if job.test_steps]
     # The job that says most comes first. One that drives a browser is not among our checks.
-    jobs.sort(key=lambda job: (job.drives_a_browser, not _containers_of(job), not _uses_compose(job)))
+    jobs.sort(key=lambda job: (job.drives_a_browser, not _containers_of(job), not _uses_compose(job, files)))
     if not jobs:
         return _from_compose(files, {})
     job = jobs[0]
     written = job.env | dict(_exported(job))
     written |= {name: value for step in job.test_steps for name, value in table(step, "env").items()}
     env = _fill_in_all(job, {name: value for name, value in written.items() if _is_for_tests(name)})
-    if _uses_compose(job) and not _containers_of(job):
+    if _uses_compose(job, files) and not _containers_of(job):
         return _from_compose(files, env)
     return _describe(job.path, _containers_of(job), env)
 
@@ -157,8 +163,22 @@ def _is_for_tests(name: str) -> bool:
     return bool(re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)) and not _NOT_FOR_TESTS.fullmatch(name)
 
 
-def _uses_compose(job: WorkflowJob) -> bool:
-    return any(re.search(r"docker[ -]compose|compose-action|docker run", str(step)) for step in job.steps)
+def _uses_compose(job: WorkflowJob, files: Files) -> bool:
+    """Tell whether a job starts containers: in a step, or through a script, a make target or a package's script."""
+    started = (text for step, line in job.lines for text in _started_by(line, files.under(job.folder_of(step))))
+    return any(map(_STARTS_CONTAINERS.search, chain(map(str, job.steps), started)))
+
+
+def _started_by(line: str, files: Files) -> Iterator[str]:
+    """Yield the text of what a command starts among the repository's own scripts."""
+    words = shell.words(line)
+    if script := called_script(line, table(files.data("package.json"), "scripts")):
+        yield script.text
+    elif words[:1] == ["make"]:
+        rules = parse_makefile(files.text("Makefile")).rules
+        yield from (command for rule in rules if set(rule.targets) & set(words) for command in rule.commands)
+    elif words:
+        yield files.text(posixpath.normpath(words[1] if words[0] in ("bash", "sh") and words[1:] else words[0]))
 
 
 def _containers_of(job: WorkflowJob) -> list[Container]:
