@@ -20,7 +20,7 @@ from jobs.sandbox.progress import Progress
 if TYPE_CHECKING:  # Rich is slow to import, and only a terminal needs it
     from rich.status import Status
 
-LINE_SECONDS = 60  # between lines about one command, where there is no spinner
+LINE_SECONDS = 60  # between lines about commands that have been told of, where there is no spinner
 
 
 class ProgressPrinter:
@@ -72,10 +72,8 @@ class ProgressPrinter:
                 click.echo(f"… {text}", err=True)
 
     def _deserves_a_line(self, progress: Progress) -> bool:
-        """Tell of a command once, and again only while it is slow: a check runs often, on several trees at once."""
-        if progress.title not in self._told_at:
-            return True
-        return min(progress.seconds, time.monotonic() - self._told_at[progress.title]) >= LINE_SECONDS
+        """Tell of a command once, and again only to end a silence: a check runs often, on several trees at once."""
+        return progress.title not in self._told_at or time.monotonic() - max(self._told_at.values()) >= LINE_SECONDS
 
     def _update_spinner(self, text: str) -> None:
         if self._spinner:
