@@ -42,10 +42,14 @@ def asks_about_old_failures(state: State) -> bool:
     if state.trees.work == state.trees.origin or any(_is_the_goal(state, each) for each in verdict.red_before):
         return False
     if not verdict.only_old_red_tests:
-        whole = [check for check in verdict.checks if check.blocks and not (check.tests and check.tests.failed)]
+        whole = _red_as_a_whole(verdict)
         return state.code.turns > 1 and not any(_may_be_the_goal(state, check, verdict, preflight) for check in whole)
     mended_some = len(verdict.red_before) < len([each for each in preflight.red if each.token not in excused(state)])
     return mended_some or state.code.turns > 1
+
+
+def _red_as_a_whole(verdict: Verdict) -> list[CheckResult]:
+    return [check for check in verdict.checks if check.blocks and not (check.tests and check.tests.failed)]
 
 
 def _may_be_the_goal(state: State, red: CheckResult, verdict: Verdict, preflight: Preflight) -> bool:
