@@ -41,7 +41,7 @@ def _passing_form(run: RunContext, tree: TreeId) -> TreeId | None:
         return None
     tests = [test for disposition in state.tests.dispositions for test in disposition.all_tests]
     with_held_out = run.with_held_out(run.public(tree))
-    seen = run.verifier.observe(with_held_out, tests)
+    seen = run.observe(with_held_out, tests)
     failed_checks = [check for check in seen.checks if check.blocks and not (check.runs_tests and seen.cases)]
     if failed_checks or (seen.cases and failing(tests, seen.cases)):
         return None

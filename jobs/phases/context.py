@@ -1,7 +1,7 @@
 """What every step is given: the run's state, and the tools with which to work on it."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from copy import copy, deepcopy
@@ -13,15 +13,19 @@ from jobs.allium import Spec, load
 from jobs.config.run_config import RunConfig, is_allium
 from jobs.environment.load_config import load_config
 from jobs.environment.workspaces import Workspaces
+from jobs.loop.cases import TestRef
 from jobs.loop.events import Event
 from jobs.loop.fold import apply
 from jobs.loop.kinds import Inquiry, PullRequestCheck, SliceRun
 from jobs.loop.state import State
+from jobs.loop.verdict import CheckResult
 from jobs.object_ids import CommitId, TreeId
 from jobs.phases.host import Host
+from jobs.phases.lint_faults import without_old_complaints
 from jobs.phases.run_log import RunLog
 from jobs.sandbox.checkouts import Branches
 from jobs.sandbox.factory import open_sandbox
+from jobs.verify.request import Observation
 from jobs.verify.verifier import Verifier
 
 USUAL_BASES = ("main", "master")  # a check may compare with these even when the run is on another branch
@@ -87,6 +91,18 @@ class RunContext:
         if preflight := self.state.baseline.preflight:
             verifier.run_as_written(preflight.as_written)
         return verifier
+
+    def observe(self, tree: TreeId, tests: Sequence[TestRef], files: Collection[str] = ()) -> Observation:
+        """Run some tests and the linters, and blame the tree for nothing that the linters said of the base."""
+        seen = self.verifier.observe(tree, tests, files)
+        return replace(seen, checks=self.since_base(seen.checks))
+
+    def since_base(self, checks: Sequence[CheckResult]) -> tuple[CheckResult, ...]:
+        """Return the results without what the linters say of the baseline too."""
+        if not any(check.blocks and not check.runs_tests for check in checks):
+            return tuple(checks)
+        before = self.verifier.observe_baseline(self.public(self.state.trees.baseline))
+        return tuple(without_old_complaints(check, before.checks) for check in checks)
 
     def after(self, event: Event) -> "RunContext":
         """Return the run as it would be after an event, to try what the event proposes. Nothing is recorded."""

@@ -1,5 +1,6 @@
-"""Pick out what linters and compilers say about generated tests."""
+"""Pick out what linters and compilers say about a run's own work."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 
 from jobs.loop.verdict import CheckResult
@@ -22,3 +23,18 @@ def faults_only_in(files: Collection[str], checks: Sequence[CheckResult]) -> lis
     """Return the complaints of those checks that complain of no other file."""
     confined = [check for check in checks if all(note.path in files for note in check.annotations)]
     return complaints_about(files, confined)[:MAX_FAULTS]
+
+
+def without_old_complaints(check: CheckResult, on_base: Sequence[CheckResult]) -> CheckResult:
+    """Drop what a linter said of the base too. If that is all that it says, it blocks nothing."""
+    before = next((each for each in on_base if each.name == check.name), None)
+    if check.runs_tests or before is None or not check.status == before.status == "failed":
+        return check
+    gained = _count_complaints(check) - _count_complaints(before)
+    fresh = tuple(note for note in check.annotations if (note.path, note.message) in gained)
+    return check.model_copy(update={"annotations": fresh, "quarantined": check.quarantined or not fresh})
+
+
+def _count_complaints(check: CheckResult) -> Counter[tuple[str, str]]:
+    """Count by file and message, since an edit moves the lines."""
+    return Counter((note.path, note.message) for note in check.annotations)

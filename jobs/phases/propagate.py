@@ -75,7 +75,7 @@ def _accept(run: RunContext, turn: TurnOutput[PropagateResult], before: TreeId) 
 
     tests = [test for claim in (*claims, *run.state.tests.dispositions) for test in claim.all_tests]
     edited = [change.path for change in run.repo.changes(before, after) if run.config.is_test(change.path)]
-    seen = run.verifier.observe(after, tests, edited)
+    seen = run.observe(after, tests, edited)
     if seen.tree != after:  # a formatter's changes are kept, and held to the same rules
         after = seen.tree
         reject_if_any(forbidden_edits(run, before, after, changed, hidden), turn.tree)

@@ -54,7 +54,7 @@ def _misplaced(run: RunContext, files: set[str], before: TreeId, after: TreeId) 
 
 def _see_them_fail(run: RunContext, work: TreeId, dispositions: Sequence[Disposition]) -> TreeId:
     """Run the tests, reject the turn unless each fails, and return the tree as its formatters leave it."""
-    seen = run.verifier.observe(run.public(work), [test for each in dispositions for test in each.tests])
+    seen = run.observe(run.public(work), [test for each in dispositions for test in each.tests])
     problems = complaints_about({test.file for each in dispositions for test in each.tests}, seen.checks)
     if seen.cases:
         problems += [problem for each in dispositions for problem in audit_results(each, seen.cases, "the code")]

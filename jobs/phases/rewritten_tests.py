@@ -85,7 +85,7 @@ def _proven_dispositions(
 
 
 def _try_against_stubs(run: RunContext, trees: Trees, claims: Sequence[Disposition]) -> list[Disposition | None]:
-    seen = run.verifier.observe(run.public(trees.interface), [test for claim in claims for test in claim.tests])
+    seen = run.observe(run.public(trees.interface), [test for claim in claims for test in claim.tests])
     red = {test for claim in claims if claim.kind == "new" for test in _confirmed(claim, seen, ())}
     return [_proven(claim, seen, red) for claim in claims]
 

@@ -162,7 +162,8 @@ def _faults_in_generated_tests(run: RunContext, request: VerifyRequest, verdict:
         return ()
     generated = {change.path for change in run.repo.changes(request.baseline, request.reference_tree)}
     edited = {change.path for change in run.repo.changes(request.reference_tree, verdict.tree)}
-    return tuple(faults_only_in({path for path in generated - edited if not run.is_spec(path)}, verdict.checks))
+    untouched = {path for path in generated - edited if not run.is_spec(path)}
+    return tuple(faults_only_in(untouched, run.since_base(verdict.checks)))
 
 
 def _run_held_out(
