@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import replace
 
+from jobs.config.early_stops import find_early_stop
 from jobs.config.files import Files, table
 from jobs.config.run_config import Check, WrittenCommand
 from jobs.config.runners import RUNNERS, Reporting, called_script, runner_call, runners_in
@@ -20,10 +21,13 @@ _TASK_RUNNERS = frozenset({"make", "just", "task", "npm", "pnpm", "yarn", "bun",
 
 def with_test_results(check: Check, files: Files, setup_env: Mapping[str, str]) -> Check:
     """Return the check, marked if it runs tests, and made to report each one where that is safe."""
+    stop = find_early_stop(check, files, setup_env)
     if check.report or check.metric:
-        return replace(check, runs_tests=check.report is not None)
+        return replace(check, runs_tests=check.report is not None, stops_early=stop is not None)
     scripts = table(files.data(posixpath.normpath(f"{check.cwd}/package.json")), "scripts")
     reporting = _reporting(check.command, scripts)
+    if stop and stop.go_on and (going_on := _reporting(check.command, scripts, go_on=stop.go_on)).report:
+        reporting, stop = going_on, None
     env = dict(check.env)
     if reporting.node_options:
         given = {**setup_env, **env}.get("NODE_OPTIONS", "")
@@ -33,6 +37,7 @@ def with_test_results(check: Check, files: Files, setup_env: Mapping[str, str]) 
         command=_with_flags(check.command, reporting.flags),
         env=tuple(env.items()),
         report=reporting.report,
+        stops_early=stop is not None,
         as_written=WrittenCommand(check.command, check.env) if reporting.flags or reporting.node_options else None,
         runs_tests=bool(runners_in(check.command, scripts)) or _is_named_like_tests(check),
     )
@@ -47,7 +52,9 @@ def _with_flags(command: shell.Command, flags: tuple[str, ...]) -> shell.Command
     return f"{_PNPM_TEST.sub('pnpm run test', command)} {shlex.join(flags)}"
 
 
-def _reporting(command: shell.Command, scripts: Mapping[str, object], handed_on: tuple[str, ...] = ()) -> Reporting:
+def _reporting(
+    command: shell.Command, scripts: Mapping[str, object], handed_on: tuple[str, ...] = (), go_on: str | None = None
+) -> Reporting:
     """Work out how a command can report its tests. It must start one known runner, and stay in its folder."""
     steps = shell.steps(command)
     runners = runners_in(command, scripts)
@@ -57,7 +64,7 @@ def _reporting(command: shell.Command, scripts: Mapping[str, object], handed_on:
     if not shell.is_plain(step):
         return Reporting()
 
-    reporting = _step_reporting(step, runners[0], scripts, handed_on)
+    reporting = _step_reporting(step, runners[0], scripts, handed_on, go_on)
     ends_the_command = isinstance(command, tuple) or (index == len(steps) - 1 and shell.ends_with_a_step(command))
     if reporting.flags and not ends_the_command:
         return Reporting()
@@ -66,15 +73,19 @@ def _reporting(command: shell.Command, scripts: Mapping[str, object], handed_on:
     return reporting
 
 
-def _step_reporting(step: str, runner: str, scripts: Mapping[str, object], handed_on: tuple[str, ...]) -> Reporting:
+def _step_reporting(
+    step: str, runner: str, scripts: Mapping[str, object], handed_on: tuple[str, ...], go_on: str | None
+) -> Reporting:
     program, *arguments = runner_call(step)
     if script := called_script(step, scripts):
-        reporting = _reporting(script.text, scripts, (*script.arguments, *handed_on))
+        reporting = _reporting(script.text, scripts, (*script.arguments, *handed_on), go_on)
         if reporting.flags and program == "npm" and "--" not in arguments:
             return replace(reporting, flags=("--", *reporting.flags))
         return reporting
     arguments += handed_on
     reporting = RUNNERS[runner](arguments)
+    if go_on:
+        reporting = replace(reporting, flags=(go_on, *reporting.flags))
     if reporting.flags and "--" in arguments and runner != "cargo test":  # the flags would be taken for files
         return Reporting()
     return reporting

@@ -64,6 +64,7 @@ class Check:
     report: ReportFile | None = None
     metric: Metric | None = None
     env: tuple[tuple[str, str], ...] = ()
+    stops_early: bool = False  # at its first failure, so that the tests behind a red one do not run
     as_written: WrittenCommand | None = field(default=None, compare=False)  # if options were added
 
 

@@ -144,6 +144,20 @@ def runners_in(command: shell.Command, scripts: Mapping[str, object], depth: int
     return found
 
 
+def runner_arguments(
+    command: shell.Command, scripts: Mapping[str, object], depth: int = _MAX_SCRIPT_DEPTH
+) -> list[str]:
+    """List the arguments that a command gives its known runners, directly or through package scripts."""
+    found: list[str] = []
+    for step in shell.steps(command):
+        if script := called_script(step, scripts):
+            if depth > 0 and runners_in(script.text, scripts, depth - 1):
+                found += (*runner_arguments(script.text, scripts, depth - 1), *script.arguments)
+        elif _runner_of(call := runner_call(step)):
+            found += call[1:]
+    return found
+
+
 def runner_call(step: str) -> list[str]:
     """Return a step's program with its arguments, or the call of node:test to which `glob -c` hands its files.
 

@@ -173,6 +173,9 @@ class Assessment:
         before = self.evidence.baseline.get(check.name)
         if before is None or not failed_runs:
             return False
+        delivered = self.evidence.delivered.get(check.name)  # the reference run leaves out the new tests
+        if delivered and _lacks_coverage(delivered) and not _lacks_coverage(before):
+            return False
         return all(failed_the_same_way(run, before) for run in failed_runs)
 
     def _is_all_excused(self, check: Check, runs: Sequence[CheckOutcome]) -> bool:
@@ -231,9 +234,13 @@ def _ignore_coverage(outcome: CheckOutcome) -> CheckOutcome:
     It leaves out the new tests, so coverage is for the delivered tree to meet. The inventory still holds.
     """
     clean = outcome.cases and not outcome.red_cases and not outcome.modified
-    if clean and outcome.result.status == "failed" and _COVERAGE.search(outcome.result.output):
+    if clean and _lacks_coverage(outcome):
         return outcome.with_result(status="passed", output="")
     return outcome
+
+
+def _lacks_coverage(outcome: CheckOutcome) -> bool:
+    return outcome.result.status == "failed" and bool(_COVERAGE.search(outcome.result.output))
 
 
 def _may_have_stopped_early(outcome: CheckOutcome) -> bool:

@@ -1,8 +1,10 @@
 """Recognises failures from before the run began, and the excuses that a person can give for them."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable
 
+from jobs.config.run_config import Check
 from jobs.loop.cases import bare_name, label
 from jobs.loop.verdict import Case, Violation
 from jobs.verify.digest import digest
@@ -11,6 +13,7 @@ from jobs.verify.outcome import CheckOutcome
 
 GUARD = "already-red"
 _MAX_NAMED_TESTS = 20  # with more red tests than this, a check's are excused together
+_PYTEST_STOPPED = re.compile(r"!! stopping after \d+ failures !!")  # as behind a wrapper
 
 
 def failed_the_same_way(now: CheckOutcome, before: CheckOutcome) -> bool:
@@ -23,6 +26,16 @@ def failed_the_same_way(now: CheckOutcome, before: CheckOutcome) -> bool:
     if before.red_cases or (now.cases is None) != (before.cases is None):
         return False
     return _findings(now) <= _findings(before)
+
+
+def why_tests_are_hidden(check: Check, outcome: CheckOutcome) -> str | None:
+    """Explain, if it is so, that a check's red test keeps the tests behind it from running."""
+    if not (outcome.red_cases and (check.stops_early or _PYTEST_STOPPED.search(outcome.result.output))):
+        return None
+    return (
+        f"`{check.name}` stops at its first failure, so while `{label(outcome.red_cases[0])}` is red, excusing it "
+        "proves nothing of the tests behind it. Mend or skip that test, or let the runner go on after a failure."
+    )
 
 
 def has_any_excuse(check: str, allowed: Collection[str]) -> bool:

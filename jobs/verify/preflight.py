@@ -8,7 +8,7 @@ from jobs.loop.verdict import Preflight
 from jobs.verify.checks import is_real, runs_tests, standing_notes
 from jobs.verify.outcome import SETUP, CheckOutcome, Outcomes
 from jobs.verify.output import strip_control
-from jobs.verify.preexisting_failures import excuses_for
+from jobs.verify.preexisting_failures import excuses_for, why_tests_are_hidden
 from jobs.verify.rules import ADD_CHECKS, OFFER_INIT, ZERO_TESTS
 from jobs.verify.source_probe import BlindCheck
 
@@ -101,6 +101,9 @@ def _notes(config: RunConfig, outcomes: Outcomes, blind: Sequence[BlindCheck]) -
     yield from standing_notes(config, config.checks)
     for outcome in outcomes.values():
         yield from _notes_on(outcome)
+    for each in filter(is_real, config.checks):
+        if why := why_tests_are_hidden(each, outcomes[each.name]):
+            yield why
     for check in blind:
         if not check.imported_module:
             yield f"`{check.name}` passes even with the source broken, so its tests say little of that source."

@@ -15,7 +15,7 @@ from jobs.verify.checks import is_real, standing_notes
 from jobs.verify.guards.run_guards import waive
 from jobs.verify.inventory import missing_tests_violation, required_tests_violation
 from jobs.verify.outcome import CheckOutcome
-from jobs.verify.preexisting_failures import is_excused
+from jobs.verify.preexisting_failures import is_excused, why_tests_are_hidden
 
 ADD_CHECKS = "Name the project's test command under `checks` in .github/trueloop.yml."
 OFFER_INIT = "To get that file, comment `/trueloop init` on GitHub, or run `trueloop init --engine ENGINE`."
@@ -83,6 +83,10 @@ def a_real_check_must_apply(facts: Assessment) -> Rulings:
     configured = facts.config.checks
     if not any(map(is_real, (*configured, *facts.request.derived_checks))):
         yield Doubt(f"There is no real check: none at all, or only placeholders and quarantines. {ADD_CHECKS}")
+    elif not facts.real_checks and any(check.wholly_excused for check in facts.checks.values()):
+        yield Doubt(
+            "Every check that could fail is red as a whole, and excused. Mend one, or have it report each of its tests."
+        )
     elif not facts.real_checks:
         yield Doubt("No check that could fail applies to the files that changed. Widen a check's `paths`.")
     elif facts.request.require_real_checks and not any(check in configured for check in facts.real_checks):
@@ -93,6 +97,13 @@ def a_test_must_pass(facts: Assessment) -> Rulings:
     """Where checks run tests, at least one that the implementer did not write passed."""
     if facts.no_test_passed:
         yield Doubt(ZERO_TESTS)
+
+
+def excused_tests_must_hide_no_others(facts: Assessment) -> Rulings:
+    """No runner stopped at a red test that is excused."""
+    for check in facts.real_checks:
+        if why := why_tests_are_hidden(check, facts.outcomes[check.name]):
+            yield Doubt(why)
 
 
 def real_checks_must_run(facts: Assessment) -> Rulings:
@@ -150,6 +161,7 @@ RULES: tuple[Callable[[Assessment], Rulings], ...] = (
     generated_tests_must_pass,
     reports_must_be_readable,
     a_real_check_must_apply,
+    excused_tests_must_hide_no_others,
     a_test_must_pass,
     real_checks_must_run,
     old_tests_must_still_run,

@@ -42,7 +42,7 @@ def setup(run, **others):
         ("coverage run -m pytest", "coverage run -m pytest --j", "junit"),
         ("python -m unittest discover", "python -m unittest discover -v", "unittest"),
         ("go test -race ./...", "go test -race ./... -json", "go-json"),
-        ("cargo test -q", "cargo test -q -- --format=pretty", "cargo"),
+        ("cargo test -q", "cargo test -q --no-fail-fast -- --format=pretty", "cargo"),
         ("npm test", "npm test -- -- --json", "jest-json"),
         ("npm run unit -- --ci", "npm run unit -- --ci --json", "jest-json"),
         ("pnpm vi", "pnpm vi --reporter=default", "junit"),

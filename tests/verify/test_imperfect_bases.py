@@ -7,7 +7,7 @@ import pytest
 from jobs.loop.cases import TestRef
 from jobs.verify import runner
 from tests.support.story import PROJECT, unit_tests
-from tests.verify.project import objections
+from tests.verify.project import append, objections, tokens
 
 CONFIG = ".github/trueloop.yml"
 PYTEST = {CONFIG: "checks:\n  tests: pytest -q\n", ".gitignore": "__pycache__/\n"}
@@ -100,3 +100,61 @@ def test_a_red_test_must_pass_under_its_full_id(project, red, other):
 
     assert objections(verdict) == {"inventory"}
     assert f"test_a.py::test_a[{red}] (did not run)" in verdict.violations[0].message
+
+
+ADDS = {"calc.py": "def add(a, b):\n    return a + b\n"}
+SUBTRACTS = {"calc.py": "def add(a, b):\n    return a - b\n"}
+RED_THEN_GREEN = {
+    "test_a.py": unit_tests("", test_fine="assertTrue(1)", test_old="assertTrue(0)"),
+    "test_b.py": unit_tests("from calc import add", test_add="assertEqual(add(1, 2), 3)"),
+}
+
+
+def verify_with_old_failures_excused(project, change):
+    return project.verify(change, allowed=tokens(project.verifier.preflight(project.base).red))
+
+
+def test_a_runner_that_would_stop_at_an_excused_test_goes_on(project):
+    project.begin(PYTEST | ADDS | RED_THEN_GREEN | {"pytest.ini": "[pytest]\naddopts = -x\n"})
+
+    assert verify_with_old_failures_excused(project, SUBTRACTS).status == "failed"
+    assert verify_with_old_failures_excused(project, CHANGE).status == "passed"
+
+
+@pytest.mark.parametrize("check", ["python3 -m unittest --failfast", "{run: sh tests.sh, junit: out.xml}"])
+def test_one_that_cannot_be_made_to_go_on_earns_no_green(project, check):
+    files = {CONFIG: f"checks:\n  tests: {check}\n", "tests.sh": "pytest -x --junitxml=out.xml"}
+    project.begin(PYTEST | ADDS | RED_THEN_GREEN | files)
+
+    verdict = verify_with_old_failures_excused(project, SUBTRACTS)
+
+    assert verdict.status == "inconclusive"
+    assert "stops at its first failure" in verdict.reason
+    assert verdict.reason in project.verifier.preflight(project.base).notes
+
+
+@pytest.mark.parametrize("command", ["python3 -m unittest", "pytest -q"])
+def test_an_excused_test_may_not_fail_in_more_of_its_subtests(project, command):
+    rows = """import unittest, calc
+class Case(unittest.TestCase):
+    def test_fine(self): pass
+    def test_rows(self):
+        for a, b, total in [(0, 0, 1), (1, 2, 3)]:
+            with self.subTest(a=a):
+                self.assertEqual(calc.add(a, b), total)
+"""
+    project.begin(PYTEST | ADDS | {CONFIG: f"checks:\n  tests: {command}\n", "test_a.py": rows})
+
+    assert verify_with_old_failures_excused(project, SUBTRACTS).status == "failed"
+    assert verify_with_old_failures_excused(project, CHANGE).status == "passed"
+
+
+def test_an_excused_test_does_not_hide_that_coverage_has_fallen_too_low(project):
+    threshold = """import calc
+def pytest_terminal_summary(terminalreporter):
+    if hasattr(calc, "untested"):
+        terminalreporter.write_line("FAIL Required test coverage of 90% not reached.")
+"""
+    project.begin(PYTEST | ADDS | RED_THEN_GREEN | {"conftest.py": threshold})
+
+    assert verify_with_old_failures_excused(project, {"calc.py": append("def untested(): pass\n")}).status == "failed"

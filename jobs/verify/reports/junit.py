@@ -1,6 +1,7 @@
 """Parses JUnit XML, as pytest, node:test, Vitest, nextest, Surefire and others write it."""
 
 import re
+from dataclasses import replace
 from xml.parsers import expat
 
 from jobs.verify.output import strip_control
@@ -54,6 +55,10 @@ class _JUnitHandler:
             self.tests.append(self.test)
             check_count(self.tests)
         elif self.test and tag in _OUTCOMES and self.test.message != _TODO:
+            if tag == "failure" and self.test.status == "failed":  # another subtest: one more is a new failure
+                self.test = replace(self.test, message="")
+                self.tests.append(self.test)
+                check_count(self.tests)
             if self.test.status in ("passed", "skipped"):
                 self.test.status = _OUTCOMES[tag]
             message = attributes.get("message", "")

@@ -9,6 +9,7 @@ _NAME = r"([\w.]+) \(([\w.<>]*)\)"
 _STARTED = re.compile(rf"(?:^| \.\.\. ){_NAME}(?=$| \.\.\. )")
 _OUTCOME = re.compile(r"(?:^| \.\.\. )(ok$|skipped ['\"].*|expected failure$|unexpected success$)")
 _REPORTED = re.compile(rf"(FAIL|ERROR|UNEXPECTED SUCCESS): {_NAME}")
+_SUBTEST = re.compile(r" [(\[]")
 _RAN = re.compile(r"Ran \d+ tests? in ")
 _LOADER = "unittest.loader."
 
@@ -27,6 +28,7 @@ class _UnittestParser:
     def __init__(self) -> None:
         self._finished: list[ReportedTest] = []
         self._this_run: dict[tuple[str, str], ReportedTest] = {}
+        self._further_subtests: list[ReportedTest] = []
         self._current: ReportedTest | None = None
         self._being_explained: ReportedTest | None = None
         self._previous_line = ""  # may hold a test's name alone, when its docstring follows
@@ -39,6 +41,9 @@ class _UnittestParser:
         elif failure := _REPORTED.match(line):
             kind, name, owner = failure.groups()
             self._being_explained = self._test(name, owner)
+            if self._being_explained.status in ("failed", "error") and _SUBTEST.match(line, failure.end()):
+                self._being_explained = _new_test(name, owner)  # each counts, so that one more is a new failure
+                self._further_subtests.append(self._being_explained)
             self._being_explained.status = "error" if kind == "ERROR" else "failed"
         elif not self._being_explained:
             self._read_progress(line)
@@ -50,7 +55,7 @@ class _UnittestParser:
         for test in self._this_run.values():
             test.status = "error"
             test.message = test.message or ENDED_EARLY
-        return [*self._finished, *self._this_run.values()]
+        return [*self._finished, *self._this_run.values(), *self._further_subtests]
 
     def _read_progress(self, line: str) -> None:
         if " ... " in line:
