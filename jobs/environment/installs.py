@@ -30,6 +30,7 @@ from jobs.object_ids import CommitId, TreeId
 from jobs.sandbox.checkouts import HOME, Checkouts
 from jobs.sandbox.disk import Disk, make_unstamped_copy
 from jobs.sandbox.folders import FolderCache, Scratch, boot_id, copy_into, files_under, remove
+from jobs.sandbox.progress import reporting
 from jobs.sandbox.sandbox import Sandbox
 from jobs.sandbox.workspace import Workspace
 
@@ -66,7 +67,8 @@ class Installs:
         self._provider = provider
         self._scratch = scratch
         self._cancel = cancel
-        self._shared = FolderCache(folder, KEPT_INSTALLS, scratch, cancel)
+        waiting = partial(reporting, "Waiting for another run's setup of this repository", sandbox.on_progress)
+        self._shared = FolderCache(folder, KEPT_INSTALLS, scratch, cancel, waiting)
         self._own = FolderCache(scratch.folder / "installs", KEPT_INSTALLS, scratch, cancel)
         self._period = f"{boot_id()}-{int(time.time() // WEEK)}-"  # nothing is reused outside it
         self._failures: dict[tuple[TreeId, Setup], _Failure] = {}

@@ -13,7 +13,7 @@ from jobs.config.resolve import resolve
 from jobs.config.run_config import CONFIG_PATH, RunConfig
 from jobs.config.setup import Setup
 from jobs.config.tools import parse_tool
-from jobs.environment.detect.pins import languages_used
+from jobs.environment.detect.pins import languages_used, working_folders
 from jobs.environment.detect.stacks import detect
 from jobs.environment.setup_plan import plan_setup
 from jobs.git.repo import Repo
@@ -59,8 +59,13 @@ def _read_and_detect(files: Files) -> ConfigFile:
 
 def _with_tools_and_services(setup: Setup | None, config: Configuration, files: Files) -> Setup | None:
     checks = (config.checks or {}).values()
-    folders = tuple(dict.fromkeys([*(check.cwd for check in checks), "."]))
     commands = [check.command if isinstance(check.command, str) else " ".join(check.command) for check in checks]
+    starts = [check.cwd for check in checks]
+    if config.setup:
+        commands += config.setup.run
+        starts += ["."] * len(config.setup.run)
+    worked_in = (folder for each in zip(commands, starts, strict=True) for folder in working_folders(*each))
+    folders = tuple(dict.fromkeys([*worked_in, "."]))
     languages = languages_used(files, folders, [*commands, *(setup.commands if setup else ())])
     if not (languages or config.tools or config.services):
         return setup

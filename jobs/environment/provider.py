@@ -20,6 +20,7 @@ from jobs.config.tools import LANGUAGES, describe
 from jobs.environment.choose_version import ranges_to_try
 from jobs.environment.conda import Conda, CondaEnvironment, NotAvailable, OpenEmpty
 from jobs.environment.detect.pins import find_pins
+from jobs.environment.detect.version_files import OTHER_LANGUAGES, other_pins
 from jobs.environment.detect.workflows import WORKFLOWS
 from jobs.environment.servers import Servers
 from jobs.environment.setup import SetupFailed
@@ -77,6 +78,20 @@ class ToolProvider:
         if isinstance(outcome, SetupFailed):
             raise outcome
         return outcome
+
+    def notes(self, tree: TreeId, setup: Setup | None) -> list[str]:
+        """Say which versions run, where they are not the worker's or not those asked for. Raises SetupFailed."""
+        folders = setup.folders if setup else (".",)
+        files = _files_in(self._trees, tree, ())
+        written = {tool.package for tool in setup.tools} if setup else set()
+        passed_over = [
+            f"{quoted(path)} asks for {language} {quoted(version)}, but checks get the worker's, if it has one. "
+            f"`tools: [{OTHER_LANGUAGES[language]}=VERSION]` installs it."
+            for folder in folders
+            for path, language, version in other_pins(files, folder)
+            if OTHER_LANGUAGES[language] not in written
+        ]
+        return [*self.provide(tree, setup).notes, *passed_over]
 
     def _read_tools(self, tree: TreeId, setup: Setup) -> tuple[Tool, ...]:
         """List the file's tools, and the tree's own pins: a change that moves a pin is tested on the new version."""

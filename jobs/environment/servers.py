@@ -13,6 +13,7 @@ from jobs.environment.conda import Conda, CondaEnvironment, NotAvailable, OpenEm
 from jobs.environment.setup import SetupFailed
 from jobs.environment.tool_store import ToolStore
 from jobs.sandbox.command import Mount
+from jobs.sandbox.progress import reporting
 from jobs.sandbox.provision import Provision, Server
 from jobs.sandbox.sandbox import Sandbox
 
@@ -82,7 +83,8 @@ class Servers:
             raise SetupFailed(f"The checks need the service `{name}`. {why} {advice}", why.output) from None
 
     def _run(self, service: Service, argv: Sequence[str], stdin: str, mounts: Sequence[Mount]) -> None:
-        with self._open_empty() as workspace:
+        title = f"Preparing the service `{service.name}`"
+        with self._open_empty() as workspace, reporting(title, self._sandbox.on_progress):
             done = workspace.run(argv, stdin=stdin.encode(), mounts=mounts, timeout=PREPARE_SECONDS)
         if done.exit_code:
             raise SetupFailed(f"The data folder of the service `{service.name}` could not be prepared.", done.output)

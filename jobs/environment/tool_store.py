@@ -11,6 +11,7 @@ from pathlib import Path
 
 from jobs.errors import Cancelled
 from jobs.sandbox.folders import remove
+from jobs.sandbox.progress import Progress, reporting
 
 LOCK_POLL_SECONDS = 0.05
 
@@ -20,7 +21,10 @@ _COMPLETE = "complete"
 class ToolStore:
     """Entries are locked as repositories' folders are, so that the same housekeeping evicts those not in use."""
 
-    def __init__(self, root: Path, cancel: threading.Event, until: ExitStack) -> None:
+    def __init__(
+        self, root: Path, cancel: threading.Event, until: ExitStack, on_progress: Callable[[Progress], None] | None
+    ) -> None:
+        self._on_progress = on_progress
         self._root = root
         self._cancel = cancel
         self._until = until
@@ -36,7 +40,8 @@ class ToolStore:
         if (folder / _COMPLETE).exists():
             return
         with ExitStack() as stack:
-            self._lock(folder.with_suffix(".making"), fcntl.LOCK_EX, stack)
+            with reporting("Waiting for a tool that another run is installing", self._on_progress):
+                self._lock(folder.with_suffix(".making"), fcntl.LOCK_EX, stack)
             if (folder / _COMPLETE).exists():
                 return
             remove(folder)  # what a process that died has left

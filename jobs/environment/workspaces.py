@@ -53,7 +53,7 @@ class Workspaces:
             self._checkouts = Checkouts(
                 repo, self._trees, cache / "checkouts", self._scratch, cancel, fetch_submodule, branches or Branches()
             )
-            store = ToolStore(sandbox.channel.folder, cancel, until=stack.enter_context(ExitStack()))
+            store = ToolStore(sandbox.channel.folder, cancel, stack.enter_context(ExitStack()), sandbox.on_progress)
             self._provider = ToolProvider(sandbox, self._trees, store, self._open_empty)
             self._installs = Installs(
                 sandbox, repo, self._trees, self._checkouts, self._provider, cache / "installs", self._scratch, cancel
@@ -144,7 +144,7 @@ class Workspaces:
     def toolchain_notes(self, tree: TreeId, setup: Setup | None) -> Sequence[str]:
         """Say which versions a tree's checks run on, where they are not the worker's or not those that it asks for."""
         with suppress(SetupFailed):  # the checks report that
-            return self._provider.provide(tree, setup).notes
+            return self._provider.notes(tree, setup)
         return ()
 
     @contextmanager

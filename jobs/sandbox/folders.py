@@ -10,7 +10,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from functools import cache
 from pathlib import Path
 
@@ -113,12 +113,21 @@ class Scratch(ExitStack):
 class FolderCache:
     """Folders that are costly to make and never change. The least recently used make way, unless they are held."""
 
-    def __init__(self, folder: Path, keep: int, scratch: Scratch, cancel: threading.Event) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        keep: int,
+        scratch: Scratch,
+        cancel: threading.Event,
+        waiting: Callable[[], AbstractContextManager[object]] = nullcontext,
+    ) -> None:
         folder.mkdir(0o700, parents=True, exist_ok=True)
         self.folder = folder
         self._keep = keep
         self._scratch = scratch
         self._cancel = cancel
+        self._waiting = waiting  # entered for as long as another run is making a folder
+        self._own_threads = threading.Lock()
 
     def find(self, suits: Callable[[Path], bool], until: ExitStack) -> Path | None:
         """Return a folder that suits, if there is one, and hold it until `until` closes."""
@@ -153,11 +162,12 @@ class FolderCache:
 
     @contextmanager
     def _exclusive(self) -> Iterator[ExitStack]:
-        with ExitStack() as stack:
-            while not _try_lock(self.folder, fcntl.LOCK_EX, stack):
-                self.folder.mkdir(0o700, parents=True, exist_ok=True)
-                if self._cancel.wait(LOCK_POLL_SECONDS):
-                    raise Cancelled
+        with self._own_threads, ExitStack() as stack:
+            with self._waiting():
+                while not _try_lock(self.folder, fcntl.LOCK_EX, stack):
+                    self.folder.mkdir(0o700, parents=True, exist_ok=True)
+                    if self._cancel.wait(LOCK_POLL_SECONDS):
+                        raise Cancelled
             yield stack
 
 

@@ -55,6 +55,9 @@ PINS = [
     ("nodejs", workflow({"node-version-file": "./ci/node"}) | {"ci/node": "v22\n"}, "22.1.0", "20.0.0"),
     ("nodejs", with_step({"uses": "./ci/setup"}), "22.1.0", "20.0.0"),
     ("nodejs", with_step({"uses": "./ci/setup/", "with": {"node": "24"}}), "24.1.0", "22.0.0"),
+    ("nodejs", workflow({}, container="node:22-alpine"), "22.1.0", "20.0.0"),
+    ("python", workflow({}, container={"image": "docker.io/library/python:3.13"}), "3.13.1", "3.11.0"),
+    ("nodejs", workflow({"node-version": "24"}, container="node:22"), "24.1.0", "22.0.0"),
 ]
 
 
@@ -86,6 +89,24 @@ def test_a_job_that_runs_no_test_pins_nothing():
 )
 def test_a_range_is_narrowed_to_the_series_nearest_the_workers(package, wanted, own, first):
     assert ranges_to_try(package, wanted, own)[0] == first
+
+
+@pytest.mark.parametrize(
+    ("config", "pinned_in"),
+    [
+        ("checks: {t: cd web && node --test}", "web/.nvmrc"),
+        ("checks: {t: npm --prefix web test}", "web/.nvmrc"),
+        ("checks: {t: (cd api && pytest) && (cd web && npm test)}", "web/.nvmrc"),
+        ("checks: {t: {run: npm test, cwd: apps/web}}", "apps/.nvmrc"),
+        ("setup: cd web && npm ci\nchecks: {t: pytest}", "web/.nvmrc"),
+        ("checks: {t: make test}", ".nvmrc"),
+        ("checks: {t: ./scripts/test}", ".nvmrc"),
+    ],
+)
+def test_a_pin_counts_wherever_a_command_works_and_behind_a_script(config, pinned_in):
+    setup = load(config, **{pinned_in: "22"}).setup
+    assert "nodejs" in setup.languages
+    assert find_pins(files({pinned_in: "22"}), "nodejs", setup.folders)[0].source == pinned_in
 
 
 def test_only_the_languages_that_checks_use_are_pinned():

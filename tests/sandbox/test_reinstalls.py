@@ -1,10 +1,14 @@
 """What does not make setup run again, and what people are told while it runs."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
 
 from jobs.config.setup import Setup
+from jobs.environment.workspaces import Workspaces
+from jobs.errors import Cancelled
 from tests.sandbox.project import only
 
 FILES = {"main.py": "", "shop/__init__.py": "VERSION = 1", "shop/a.py": "", "tools/prepare.py": "# prepares"}
@@ -47,3 +51,27 @@ def test_a_long_setup_shows_its_last_line(project, sandbox, monkeypatch):
         project.output("true", setup=Setup(("echo fetching; sleep 1",), ()))
     assert ("Setup: `echo fetching; sleep 1`", "fetching") in {(each.title, each.last_line) for each in reports}
     assert reports[-1].is_over
+
+
+@only("overlay")
+def test_a_run_that_waits_for_anothers_install_says_so(project, sandbox, monkeypatch):
+    monkeypatch.setattr("jobs.sandbox.progress.REPORT_SECONDS", 0.05)
+    tree = project.commit({"a": ""})
+    cancel, is_installing, is_waiting = threading.Event(), threading.Event(), threading.Event()
+
+    def listen(progress):
+        if progress.title.startswith("Setup"):
+            is_installing.set()
+        elif progress.title.startswith("Waiting for another run's setup") and is_installing.is_set():
+            is_waiting.set()
+
+    def run():
+        heard = replace(sandbox, on_progress=listen)
+        with Workspaces(project.repo, heard, project.cache, cancel) as workspaces, pytest.raises(Cancelled):
+            workspaces.install(tree, parent=project.base, setup=Setup(("sleep 100",), ()))
+
+    with ThreadPoolExecutor() as pool:
+        runs = [pool.submit(run), pool.submit(run)]
+        was_told = is_waiting.wait(60)
+        cancel.set()
+    assert was_told and not any(each.exception() for each in runs)

@@ -65,6 +65,13 @@ def test_a_pin_is_read_from_any_folder_that_a_workflow_names(project):
     assert project.output("node", setup=NODE) == "v92.0.0\n"
 
 
+def test_a_pin_of_a_language_that_is_not_installed_unasked_is_named(project):
+    tree = project.commit({".tool-versions": "java 21\nshellcheck 0.10\n", ".ruby-version": "3.3.0"})
+    java, ruby = project.workspaces.notes(tree)
+    assert "`.tool-versions` asks for java `21`" in java and "`tools: [openjdk=VERSION]`" in java
+    assert "`.ruby-version` asks for ruby `3.3.0`" in ruby
+
+
 def test_a_version_that_cannot_be_had_stops_the_run_and_says_how_to_get_it(project, sandbox):
     project.commit({".nvmrc": "91"})
     with pytest.raises(SetupFailed, match=r"`\.nvmrc` asks for Node `91`.*does not have it.*tools: \[nodejs="):

@@ -14,16 +14,41 @@ from jobs.environment.detect.python_scripts import setup_python_requires
 from jobs.environment.detect.tox import parse_ini
 from jobs.environment.detect.version_files import NO_PREFERENCE, pinned_in, read_version
 from jobs.environment.detect.workflow_versions import tested_versions
+from jobs.git.objects import ancestors
+from jobs.syntax import shell
+
+_RUNS_A_SCRIPT = re.compile(r"make|just|task|mise|(ba|z)?sh|.*\.sh|(\./)?(scripts?|bin)/.*|\./[\w-]+")
+_FOLDER_OPTIONS = ("--prefix", "--dir", "--cwd", "--directory", "--project", "-C")
 
 
 def languages_used(files: Files, folders: Sequence[str], commands: Sequence[str]) -> tuple[str, ...]:
-    """Name the languages whose programs the commands start, or whose manifests are where they run."""
+    """Name the languages whose programs the commands start, or whose manifests are where they run.
+
+    A script may start any language, so with one among the commands, every language that is pinned counts.
+    """
+    calls = (words for command in commands for words in shell.simple_commands(command))
+    has_a_script = any(_RUNS_A_SCRIPT.fullmatch(word) for words in calls for word in words)
     return tuple(
         package
         for package, language in LANGUAGES.items()
         if any(re.search(rf"(?<![\w./-])({language.programs})(?![\w./-])", command) for command in commands)
         or any(_path(folder, name) in files for folder in folders for name in language.manifests)
+        or (has_a_script and find_pins(files, package, folders))
     )
+
+
+def working_folders(command: str, start: str) -> list[str]:
+    """List the folders of the tree in which a command works, each before those above it, as version managers look."""
+    current = start
+    found = []
+    for words in shell.simple_commands(command):
+        if words[:1] in (["cd"], ["pushd"]) and len(words) == 2:
+            current = _path(current, words[1])
+            found += [current, _path(start, words[1])]  # the one before may have been in a subshell
+        elif elsewhere := shell.option(words, *_FOLDER_OPTIONS):
+            found.append(_path(current, elsewhere))
+    inside = (folder for folder in (*found, start) if not re.search(r"^\.\.|[~$]", folder))
+    return list(dict.fromkeys(each or "." for folder in inside for each in (folder, *ancestors(folder))))
 
 
 def find_pins(files: Files, package: str, folders: Sequence[str]) -> list[Tool]:

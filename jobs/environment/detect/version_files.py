@@ -9,6 +9,8 @@ from jobs.config import versions
 from jobs.config.files import Files, table
 
 NO_PREFERENCE = ("system", "stable", "*")
+# Each with its package on conda-forge.
+OTHER_LANGUAGES = {"java": "openjdk", **{name: name for name in ("ruby", "php", "elixir", "erlang", "dotnet", "deno")}}
 
 _OWN_FILES = {
     "python": (".python-version", "runtime.txt"),
@@ -37,18 +39,29 @@ def pinned_in(files: Files, package: str, folder: str) -> Iterator[tuple[str, st
             yield path, written
 
 
+def other_pins(files: Files, folder: str) -> Iterator[tuple[str, str, str]]:
+    """Yield the path, the language and the version of each pin of a language that only `tools` can install."""
+    for language in OTHER_LANGUAGES:
+        for name in (f".{language}-version", ".tool-versions", *_MISE_FILES):
+            path = posixpath.normpath(f"{folder}/{name}")
+            written = path in files and version_in(files, language, path)
+            if written and written not in NO_PREFERENCE:
+                yield path, language, written
+
+
 def version_in(files: Files, package: str, path: str) -> str | None:
     """Read the version that one file gives. A file of no known kind holds the version alone."""
+    names = _NAMES.get(package, (package,))
     text = re.sub(r"#.*", "", files.text(path))
     if path.endswith(".tool-versions"):
-        return _first(re.findall(rf"(?m)^[ \t]*(?:{'|'.join(_NAMES[package])})[ \t]+(\S+)", text))
+        return _first(re.findall(rf"(?m)^[ \t]*(?:{'|'.join(names)})[ \t]+(\S+)", text))
     if path.endswith("package.json"):
         return _first(table(files.data(path), "volta").get("node")) if package == "nodejs" else None
     if package == "rust" and (toolchain := table(files.toml(path), "toolchain")):
         return _first(toolchain.get("channel"))
     if path.endswith(".toml"):
         tools = table(files.toml(path), "tools")
-        return _first([tools[key] for key in tools if key.removeprefix("core:") in _NAMES[package]])
+        return _first([tools[key] for key in tools if key.removeprefix("core:") in names])
     return _first(text.split())
 
 

@@ -10,6 +10,7 @@ from jobs.environment.detect.version_files import version_in
 from jobs.environment.detect.workflows import EXPRESSION, WorkflowJob, workflow_jobs
 
 _INPUTS = {"python": "python-version", "nodejs": "node-version", "go": "go-version", "rust": "toolchain"}
+_IMAGES = {"python": "python", "nodejs": "node", "go": "golang", "rust": "rust"}
 _INSTALLS = {
     "python": re.compile(r"\buv python (?:install|pin) +([\d.]+|\$\{\{.*?\}\})"),
     "rust": re.compile(r"\brustup (?:default|override set) +([\w.-]+|\$\{\{.*?\}\})"),
@@ -24,12 +25,26 @@ def tested_versions(files: Files, package: str) -> dict[str, str]:
         version.strip(): job.path
         for job in workflow_jobs(files)
         if job.test_steps
-        for step, inputs in _steps(files, job)
-        for written in _asked_for_by(files, package, step)
-        for value in _values(job, _with_inputs(written, inputs))
+        for value in _set_up_by_steps(files, package, job) or _in_the_image(package, job)
         for version in value.splitlines()
         if version.strip()
     }
+
+
+def _set_up_by_steps(files: Files, package: str, job: WorkflowJob) -> list[str]:
+    return [
+        value
+        for step, inputs in _steps(files, job)
+        for written in _asked_for_by(files, package, step)
+        for value in _values(job, _with_inputs(written, inputs))
+    ]
+
+
+def _in_the_image(package: str, job: WorkflowJob) -> list[str]:
+    """Read the version from the language's own image, if the job runs in it."""
+    container = job.job.get("container")
+    images = _values(job, str(table(container).get("image", container)))
+    return [tag[1] for image in images if (tag := re.search(rf"(?:^|/){_IMAGES[package]}:(\d[\d.]*)", image))]
 
 
 def _steps(files: Files, job: WorkflowJob) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
