@@ -10,6 +10,7 @@ from pathlib import Path
 from jobs.config.files import Files
 from jobs.config.patterns import matches
 from jobs.config.run_config import Check, RunConfig
+from jobs.environment.setup import SetupFailed
 from jobs.environment.workspaces import Workspaces
 from jobs.git.repo import Repo
 from jobs.loop.cases import TestRef
@@ -220,10 +221,12 @@ class Verifier:
         """Run the checks on the candidate and on the baseline, while the guards and the reference run go on here."""
         compared = [check for check in checks if _needs_baseline(check, request)]
         with ThreadPoolExecutor(2) as pool:
-            delivered = pool.submit(self._checker.run, request, request.candidate, checks)
             baseline = pool.submit(self._checker.run_on_baseline, request, compared)
-            guards = self._checker.run_guards(request)
-            reference_run = self._reference_run(request, checks, guards)
+            guards = self._checker.run_guards(request) if self._changes_a_manifest(request) else None
+            failed_setup = self._install_for_both(request, guards.law_tree) if guards and checks else {}
+            delivered = pool.submit(self._checker.run, request, request.candidate, checks)
+            guards = guards or self._checker.run_guards(request)
+            reference_run = failed_setup or self._reference_run(request, checks, guards)
         baseline_files = Files.of_tree(self._repo, request.baseline)
         evidence = Evidence(
             tree=request.candidate,
@@ -239,6 +242,23 @@ class Verifier:
             guard_error=guards.cannot_compute,
         )
         return evidence, guards
+
+    def _changes_a_manifest(self, request: VerifyRequest) -> bool:
+        manifests = self._config.setup.manifests if self._config.setup else ()
+        changes = self._repo.changes(request.baseline, request.candidate) if manifests else ()
+        return any(matches(change.path, manifests) for change in changes)
+
+    def _install_for_both(self, request: VerifyRequest, law_tree: TreeId) -> Outcomes:
+        """Install for the reference run first, and return its outcome if that fails.
+
+        Its install serves the candidate too. One that has seen the candidate's new tests would not serve it.
+        """
+        try:
+            if law_tree != request.candidate:
+                self._checker.runner.install(law_tree)
+        except SetupFailed as failure:
+            return self._checker.runner.setup_failure(law_tree, failure)
+        return {}
 
     def _reference_run(self, request: VerifyRequest, checks: Sequence[Check], guards: GuardResult) -> Outcomes:
         """Run the checks again with the tests and configuration put back, if the candidate changed any."""

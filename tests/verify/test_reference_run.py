@@ -2,7 +2,9 @@
 
 import pytest
 
+from jobs.environment import installs
 from jobs.loop.cases import TestRef, lacks_a_name
+from tests.support.story import PROJECT, unit_tests
 from tests.verify.project import append, objections, swap, tokens
 from tests.verify.stacks import CONFIG, NODE, PARSE, PARSER, PYTHON, RUST, SLUG, SLUGIFY
 
@@ -232,3 +234,20 @@ def test_unittest_is_held_to_the_same_inventory(project):
     assert project.verify({"sums.py": "add = lambda a, b: a + b\n"}).tests.passed == 1
     assert project.verify({"sums.py": "add = min\n"}).checks[0].annotations[0].line == 8
     assert project.verify({"sums.py": "raise SystemExit(0)\n"}).status == "failed"
+
+
+def test_a_changed_manifest_is_installed_once_for_both_runs(project, monkeypatch):
+    config = "setup: cat requirements.txt\nchecks: {tests: python3 -m unittest}\n"
+    project.begin(PROJECT | {CONFIG: config, "requirements.txt": "six\n"}).verifier.preflight(project.base)
+    installed, run_setup = [], installs.run_setup
+
+    def counted(workspace, *arguments, **options):
+        installed.append(workspace.tree)
+        run_setup(workspace, *arguments, **options)
+
+    monkeypatch.setattr(installs, "run_setup", counted)
+    new_test = unit_tests("", test_new="assertTrue(1)")
+
+    verdict = project.verify({"requirements.txt": "six\nidna\n", "tests/test_new.py": new_test})
+
+    assert (verdict.status, len(installed)) == ("passed", 1)
