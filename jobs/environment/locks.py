@@ -7,11 +7,15 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import yaml
+from packaging.requirements import InvalidRequirement, Requirement
 
 from jobs.config.files import strings, table, tables
 
+REQUIREMENTS_FILE = re.compile(r"(requirements|constraints).*\.(txt|in)$")
+
 _YAML_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _REMOTE = re.compile(r"(?i)(?:[a-z][a-z+]*://|git@|(?:github|gitlab|bitbucket|gist):)\S+")
+_BARE_ADDRESS = re.compile(r"(?:(?P<option>-\w|--[\w-]+)[ =]*)?(?P<address>(?:[\w+]+://|git\+git@)\S+)")
 _YARN_1_ENTRY = re.compile(r'(?m)^"?(@?[^\s@#"]+)@.*:\r?\n((?:[ \t].*\n?)+)')
 _TRAILING_COMMA = re.compile(r",(?=\s*[}\]])")
 
@@ -92,12 +96,43 @@ def _bun(text: str) -> Iterator[LockedPackage]:
 
 
 def _toml(text: str) -> Iterator[LockedPackage]:
-    """Read the lock of uv, Poetry or Cargo."""
+    """Read the lock of uv, Poetry, PDM or Cargo."""
     for entry in tables(tomllib.loads(text).get("package")):
         source = entry.get("source")
-        files = [table(entry, "sdist"), *tables(entry.get("wheels"))]
-        origins = [source, *table(source).values(), *(file.get("url") for file in files)]
+        files = [table(entry, "sdist"), *tables(entry.get("wheels")), *tables(entry.get("files"))]
+        origins = [
+            source,
+            entry.get("git"),
+            entry.get("url"),
+            *table(source).values(),
+            *(file.get("url") for file in files),
+        ]
         yield _package(entry.get("name"), entry.get("version"), *origins)
+
+
+def _pipenv(text: str) -> Iterator[LockedPackage]:
+    lock = table(json.loads(text))
+    indexes = {str(source.get("name")): source.get("url") for source in tables(table(lock, "_meta").get("sources"))}
+    for group in lock.keys() - {"_meta"}:
+        for name, entry in table(lock, group).items():
+            details = table(entry)
+            origins = (indexes.get(str(details.get("index"))), details.get("git"), details.get("file"))
+            yield _package(name, str(details.get("version", "")).removeprefix("=="), *origins)
+
+
+def read_requirements(text: str) -> set[LockedPackage]:
+    """Read a file of pip's, which often serves as a lock. An option's address stands under the option's name."""
+    lines = re.sub(r"(?m)(^|\s)#.*", "", re.sub(r"\\\r?\n", " ", text)).splitlines()
+    packages = set()
+    for line in filter(None, map(str.strip, lines)):
+        try:
+            requirement = Requirement(line.partition(" --")[0])
+            remote = None if str(requirement.url).startswith("file:") else requirement.url
+            packages.add(_package(requirement.name, requirement.url or str(requirement.specifier), remote))
+        except InvalidRequirement:
+            if (found := _BARE_ADDRESS.match(line)) and not found["address"].startswith("file:"):
+                packages.add(_package(found["option"] or "a package", found["address"], found["address"]))
+    return packages
 
 
 LOCK_FILES: dict[str, Callable[[str], Iterator[LockedPackage]]] = {
@@ -108,5 +143,7 @@ LOCK_FILES: dict[str, Callable[[str], Iterator[LockedPackage]]] = {
     "bun.lock": _bun,
     "uv.lock": _toml,
     "poetry.lock": _toml,
+    "pdm.lock": _toml,
+    "Pipfile.lock": _pipenv,
     "Cargo.lock": _toml,
 }

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from urllib.parse import urlsplit
 
-from jobs.environment.locks import LOCK_FILES, UnreadableLock, read_lock
+from jobs.environment.locks import LOCK_FILES, REQUIREMENTS_FILE, UnreadableLock, read_lock, read_requirements
 from jobs.loop.verdict import Violation
 from jobs.sandbox.registries import Registries
 from jobs.verify.guards.context import GuardContext
@@ -20,7 +20,7 @@ def find_foreign_entries(context: GuardContext) -> Iterator[Violation]:
     """Object to each lock file that gains such an entry, or whose entries cannot be read."""
     diff = context.diff
     for file in diff.files:
-        if file.name not in (*LOCK_FILES, "bun.lockb") or not file.new:
+        if not (file.new and (file.name in (*LOCK_FILES, "bun.lockb") or REQUIREMENTS_FILE.search(file.path))):
             continue
         try:
             after = _origins(file.name, diff.repo.text(diff.after, file.path))
@@ -35,9 +35,10 @@ def find_foreign_entries(context: GuardContext) -> Iterator[Violation]:
 
 
 def _origins(name: str, text: str | None) -> set[tuple[str, str]]:
-    if name not in LOCK_FILES:
+    if name == "bun.lockb":
         raise UnreadableLock(name)
-    return {(package.name, address) for package in read_lock(name, text or "") for address in package.addresses}
+    packages = read_lock(name, text or "") if name in LOCK_FILES else read_requirements(text or "")
+    return {(package.name, address) for package in packages for address in package.addresses}
 
 
 def _is_allowed(address: str, registries: Registries) -> bool:

@@ -14,6 +14,8 @@ from jobs.verify.guards.lock_origins import find_foreign_entries
 
 # Each holds the package `ms`, at 2.1.3, from ADDRESS.
 LOCKS = {
+    "pdm.lock": '[[package]]\nname = "ms"\nversion = "2.1.3"\nurl = "ADDRESS"\n',
+    "Pipfile.lock": '{"default": {"ms": {"version": "==2.1.3", "file": "ADDRESS"}}}',
     "package-lock.json": '{"packages": {"node_modules/ms": {"version": "2.1.3", "resolved": "ADDRESS"}}}',
     "pnpm-lock.yaml": "packages:\n  ms@2.1.3:\n    resolution: {tarball: 'ADDRESS'}\n",
     "yarn.lock": '# yarn lockfile v1\n\nms@^2, ms@^2.1:\n  version "2.1.3"\n  resolved "ADDRESS"\n',
@@ -54,6 +56,36 @@ def test_only_a_new_entry_from_outside_the_registries_asks_a_person(repo, path):
     assert objections(repo, lock(foreign), {path: lock(foreign)[path] + "\n"}) == []
     (added,) = dependency_changes(repo, repo.empty_tree, tree(repo, lock(allowed)))
     assert (added.name, added.after) == ("ms", "2.1.3")
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["ms @ ADDRESS ; sys_platform == 'win32'", "-e git+ADDRESS#egg=ms", "ADDRESS", "--extra-index-url=ADDRESS"],
+)
+def test_a_requirements_file_counts_as_a_lock(repo, line):
+    local = (
+        "six  # https://six.example\nOr see https://a.example\n-e .\nown @ file:///own\n-i https://pypi.org/simple\n"
+    )
+    foreign = {"requirements/base.txt": local + line.replace("ADDRESS", "https://host.example/ms.zip")}
+
+    assert objections(repo, {}, {"requirements/base.txt": local}) == []
+    (objection,) = objections(repo, {}, foreign)
+    assert objection.asks and "https://host.example/ms.zip" in objection.message
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("setup.py", "setup(name='app', packages=['app'], python_requires='>=3', install_requires=['idna==3'])"),
+        ("setup.py", "EXTRAS = {'test': ['idna==3']}"),
+        ("setup.cfg", "[options]\ninstall_requires =\n    idna==3\n"),
+        ("requirements.in", "idna==3"),
+        ("requirements.txt", "idna==3 --hash=sha256:00 \\\n  --hash=sha256:11\n"),
+    ],
+)
+def test_a_dependency_is_listed_wherever_pip_finds_it(repo, path, text):
+    (added,) = dependency_changes(repo, repo.empty_tree, tree(repo, {path: text}))
+    assert (added.name, added.after) == ("idna", "==3")
 
 
 def test_a_lock_that_cannot_be_read_asks_too(repo):
