@@ -64,6 +64,11 @@ def test_a_further_suite_that_ci_runs_is_named():
     assert found.sentences[-1] == "CI also runs `npm run test:e2e`, which no check here does."
 
 
+def test_a_further_suite_behind_make_is_named():
+    found = detected({"go.mod": "module a", "a_test.go": ""}, "make test", "make integration-test")
+    assert found.sentences[-1] == "CI also runs `make integration-test`, which no check here does."
+
+
 @pytest.mark.parametrize(("command", "unenforced"), [("npm run lint", ("lib/lint",)), ("pnpm -r lint", ())])
 def test_a_job_in_one_projects_folder_enforces_no_linter_of_another(command, unenforced):
     def job(folder, *commands):
