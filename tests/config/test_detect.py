@@ -422,3 +422,15 @@ def test_a_django_site_inside_a_project_of_a_monorepo_finds_the_projects_environ
     }
     tests = detect(files({f"api/{path}": text for path, text in project.items()})).settings["checks"]["api/tests"]
     assert (tests["cwd"], tests["run"]) == ("api/src", ". ../.venv/bin/activate && python3 manage.py test")
+
+
+@pytest.mark.parametrize(
+    ("requirements", "tools"),
+    [
+        ("django\nmysqlclient==2.2.8", ["mysql-devel", "pkg-config"]),
+        ("psycopg2>=2.9", ["libpq"]),
+        ("psycopg2-binary\npymysql\n# mysqlclient==2.2.8", None),
+    ],
+)
+def test_a_driver_that_must_be_compiled_gets_its_library_though_no_server_is_started(requirements, tools):
+    assert detect(files(PLAIN | {"requirements.txt": requirements})).settings.get("tools") == tools

@@ -41,6 +41,7 @@ class Project:
     has_tests: bool
     name: str | None = None  # what other projects would call it
     manifest: str = ""  # text in which it would name the projects that it uses
+    libraries: tuple[str, ...] = ()  # conda-forge packages that its setup compiles against
     workspace: "Project | None" = None  # the project that installs and builds for it
 
 

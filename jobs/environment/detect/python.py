@@ -89,6 +89,7 @@ def _project(hints: ProjectHints, nested: list[str]) -> Project:
         has_tests=suite.has_tests,
         name=name_in(table(pyproject, "tool", "poetry") | table(pyproject, "project")),
         manifest="\n".join([*map(files.text, _MANIFESTS), *dependencies.requirements]),
+        libraries=dependencies.libraries,
     )
     return _with_venv(project, dependencies.manager) if setup else project
 

@@ -18,6 +18,8 @@ _FOR_DEVELOPERS = ("dev", "develop", "development")
 
 # Pytest's plugins and helpers, which many projects name only where CI installs them.
 _TEST_HELPER = re.compile(r"(?<![\w/.-])(pytest-[a-z-]+|hypothesis|freezegun|mock)(?![\w/.-])")
+# Database drivers that have no wheel for Linux, and the conda-forge packages that build each.
+_COMPILED_DRIVERS = {"mysqlclient": ("mysql-devel", "pkg-config"), "psycopg2": ("libpq",)}
 _POETRY_1_LOCKS = ("1.0", "1.1", "2.0")
 _MAX_HINTED_FILES = 2
 _BUILD_SETTINGS = (("setuptools",), ("hatch", "build"), ("flit",), ("pdm", "build"), ("maturin",), ("scikit-build",))
@@ -33,15 +35,20 @@ class Dependencies:
     add_command: str  # installs one more package
     locked: dict[str, str] = field(default_factory=dict)  # versions, by package
 
+    @property
+    def libraries(self) -> tuple[str, ...]:
+        """The tools without which these cannot be installed, whether or not the tests use that database."""
+        return tuple(tool for driver, tools in _COMPILED_DRIVERS.items() if self.has(driver) for tool in tools)
+
     def has(self, package: str) -> bool:
         """Say whether the project itself asks for a package."""
-        return bool(re.search(rf"(?im)^\W*{package}(?![\w-])", "\n".join(self.requirements)))
+        return bool(re.search(rf"(?im)^[^\w#]*{package}(?![\w-])", "\n".join(self.requirements)))
 
     def pinned_version(self, package: str) -> str | None:
         """Return the version that the lock file or an exact requirement gives a package."""
         if package in self.locked:
             return self.locked[package]
-        exact = re.search(rf"(?im)^\W*{package} *== *(\d+(\.\d+)+)", "\n".join(self.requirements))
+        exact = re.search(rf"(?im)^[^\w#]*{package} *== *(\d+(\.\d+)+)", "\n".join(self.requirements))
         return exact[1] if exact else None
 
 

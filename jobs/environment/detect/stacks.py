@@ -65,7 +65,7 @@ def detect(files: Files, *, with_services: bool = True) -> Detection:
     settings: dict[str, Any] = {}
     if setup := _setup_section([*preparing_commands(files), *_setup_commands(projects)], surroundings.env):
         settings["setup"] = setup
-    if libraries := surroundings.client_libraries(files):
+    if libraries := _libraries(projects, surroundings, files):
         settings["tools"] = libraries
     if surroundings.services:
         settings["services"] = surroundings.services
@@ -117,6 +117,11 @@ def _describe_unchecked(parts: list[str]) -> str:
     if len(parts) > _MAX_LISTED:
         listed += f" and {len(parts) - _MAX_LISTED} more"
     return f"No checks were detected for {listed}."
+
+
+def _libraries(projects: list[Project], surroundings: Surroundings, files: Files) -> list[str]:
+    to_compile = (tool for project in projects for tool in project.libraries)
+    return list(dict.fromkeys([*to_compile, *surroundings.client_libraries(files)]))
 
 
 def _setup_section(commands: list[str], env: dict[str, str]) -> str | list[str] | dict[str, Any]:
