@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from jobs.settings import Settings
 from tests.trial.case import Case
-from tests.trial.scratch import describe_issue, scratch_clone, take_turn
+from tests.trial.scratch import describe_checks, describe_issue, scratch_clone, take_turn
 
 PROMPT = """\
 You maintain the repository in the current folder. Two pull requests each claim to resolve the issue below. Their diffs
@@ -19,6 +19,8 @@ and the quality of its code, tests and docs, by this project's conventions. Do n
 answers left open. The order of the two means nothing. Say `tie` if you have no real preference.
 
 {issue}
+
+{checks}
 
 Your result has `reasons`, in a few sentences, and `merge`: `A`, `B` or `tie`.
 """
@@ -43,7 +45,7 @@ def judge(case: Case, settings: Settings, seed: int) -> dict[str, str]:
     with scratch_clone(case, settings) as clone:
         tree = clone.repo.edit(clone.base, {path: clone.repo.store(patch) for path, patch in patches.items()})
         with clone.open(tree) as workspace:
-            prompt = PROMPT.format(issue=describe_issue(case))
+            prompt = PROMPT.format(issue=describe_issue(case), checks=describe_checks(case))
             review = take_turn(settings, workspace, "weed", prompt, BlindReview).result
     assert isinstance(review, BlindReview)
     verdict = {"preferred": sides.get(review.merge, "tie"), "reasons": review.reasons, **sides}

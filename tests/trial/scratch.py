@@ -1,5 +1,6 @@
 """Opens workspaces outside a run, set up as Trueloop's are, in a copy of the repository that knows only the base."""
 
+import shlex
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 from pydantic import BaseModel
 
-from jobs.config.run_config import RunConfig
+from jobs.config.run_config import Check, RunConfig
 from jobs.engines.choose import choose
 from jobs.engines.protocol import Allowance, Turn, TurnResult
 from jobs.environment.workspaces import Workspaces
@@ -61,6 +62,20 @@ def take_turn(settings: Settings, workspace: Workspace, phase: str, prompt: str,
         allowance=allowance,
     )
     return choose(settings.engine).take(turn)
+
+
+def describe_checks(case: Case) -> str:
+    """List the project's checks, as commands that can be typed."""
+    return "\n".join(
+        ["The project's checks:", *(f"- {each.name}: {_command_line(each)}" for each in case.config.checks)]
+    )
+
+
+def _command_line(check: Check) -> str:
+    command = check.command if isinstance(check.command, str) else shlex.join(check.command)
+    exports = [f"export {name}={shlex.quote(value)}" for name, value in check.env]
+    change_folder = [f"cd {shlex.quote(check.cwd)}"] if check.cwd != "." else []
+    return " && ".join([*change_folder, *exports, command])
 
 
 def describe_issue(case: Case) -> str:

@@ -1,19 +1,18 @@
 """The two sides of the trial: a run of Trueloop, and one plain turn."""
 
 import json
-import shlex
 import subprocess
 from typing import Any
 
 from pydantic import BaseModel
 
-from jobs.config.run_config import Check, is_allium
+from jobs.config.run_config import is_allium
 from jobs.errors import UserError
 from jobs.object_ids import TreeId
 from jobs.settings import Settings
 from jobs.verify.report_files import is_report_of
 from tests.trial.case import Case, diff
-from tests.trial.scratch import ScratchClone, describe_issue, scratch_clone, take_turn
+from tests.trial.scratch import ScratchClone, describe_checks, describe_issue, scratch_clone, take_turn
 
 PLAIN_PROMPT = """\
 Resolve the issue below in the repository in the current folder, as a pull request that its maintainer would be glad to
@@ -22,7 +21,6 @@ installed. Leave your change in the working tree, without committing it.
 
 {issue}
 
-The project's checks:
 {checks}
 """
 
@@ -54,16 +52,11 @@ def continue_loop(case: Case, command: str, *arguments: str) -> dict[str, Any]:
 def take_plain_turn(case: Case, settings: Settings) -> None:
     """Have the engine resolve the issue in one turn, knowing the answers that Trueloop has had so far."""
     answers = case.answers()
-    checks = "\n".join(f"- {check.name}: {_command_line(check)}" for check in case.config.checks)
-    prompt = PLAIN_PROMPT.format(issue=describe_issue(case), checks=checks)
+    prompt = PLAIN_PROMPT.format(issue=describe_issue(case), checks=describe_checks(case))
     with scratch_clone(case, settings) as clone, clone.open(clone.base) as workspace:
         turn = take_turn(settings, workspace, "implement", prompt, PlainResult)
         patch = diff(clone.repo, clone.base, _without_reports(clone, workspace.snapshot()))
     case.save_work("plain", patch, {"answers": answers, "usage": turn.usage.model_dump()})
-
-
-def _command_line(check: Check) -> str:
-    return check.command if isinstance(check.command, str) else shlex.join(check.command)
 
 
 def _without_reports(clone: ScratchClone, tree: TreeId) -> TreeId:
