@@ -119,6 +119,11 @@ class SpecChange(Record):
         """Each construct's fingerprint, by key."""
         return {construct.key: construct.fingerprint for construct in self.constructs}
 
+    def owner_of(self, name: str) -> str:
+        """Return the construct of the one invariant that has this bare name. Any other name is returned as it is."""
+        owners = {each.owner for each in self.obligations if each.invariant == f"{each.owner}.{name}"}
+        return owners.pop() if len(owners) == 1 and name not in self.fingerprints else name
+
 
 class Question(Record):
     """Something that only a person can decide."""

@@ -68,7 +68,10 @@ def _accept(run: RunContext, turn: TurnOutput[PropagateResult], before: TreeId) 
     result = turn.result
     hidden = run.held_out_files()
     claims = _dispositions(run, result.dispositions)
-    changed = [TestChange(file=each.file, because=each.because, how=each.how) for each in result.changed_tests]
+    owner_of = run.state.spec.change.owner_of
+    changed = [
+        TestChange(file=each.file, because=owner_of(each.because), how=each.how) for each in result.changed_tests
+    ]
     after = _part_to_keep(run, before, turn.tree, claims)
     problems = [*audit_on_paper(run, after, claims, hidden), *forbidden_edits(run, before, after, changed, hidden)]
     reject_if_any(problems, after)

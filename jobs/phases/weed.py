@@ -139,7 +139,8 @@ def _accept(run: RunContext, turn: TurnOutput[WeedResult]) -> list[Event]:
         run = run.after(chosen)
     trees = run.state.trees
     as_reviewed = run.with_files_from(trees.work, source=turn.tree, only=edits.paths.__contains__)
-    reported = turn.result.findings
+    owner_of = run.state.spec.change.owner_of
+    reported = [each.model_copy(update={"name": owner_of(each.name)}) for each in turn.result.findings]
     reject_if_any(problem for each in reported for problem in _unfounded(run, each, as_reviewed))
     findings, questions = _classify(run, reported, trees)
     event = Weeded(findings=findings, questions=questions, changed_lines=_changed_lines(run, trees.work))

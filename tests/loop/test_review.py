@@ -91,6 +91,14 @@ def test_the_implementer_cannot_remove_weeds_reproduction(terminal):
     assert "test_empty_order" in terminal.git("show", f"{report['kept']}:{VISIBLE}")
 
 
+@pytest.mark.parametrize("name", ["Shipping.FlatFee", "FlatFee"])
+def test_a_finding_may_name_an_invariant(terminal, name):
+    report = terminal.runs(SPECIFY, TESTS, RIGHT, finds("note", name=name))
+
+    assert (ended(report), report["turns"]) == (CONVERGED, 4)
+    assert [finding.owner for finding in terminal.state.judgements.reviews[0].findings] == ["Shipping"]
+
+
 def test_a_reproduction_that_passes_is_sent_back(terminal):
     report = terminal.runs(SPECIFY, TESTS, RIGHT, reproduces(), AGREES)
 
