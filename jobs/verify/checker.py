@@ -16,7 +16,7 @@ from jobs.verify.guards.run_guards import GuardResult, run_guards
 from jobs.verify.modified_files import fail_if_modified
 from jobs.verify.outcome import Outcomes
 from jobs.verify.preexisting_failures import has_any_excuse
-from jobs.verify.reporting_options import as_written, may_be_to_blame
+from jobs.verify.reporting_options import as_written, fails_less_as_written, may_be_to_blame
 from jobs.verify.request import VerifyRequest
 from jobs.verify.runner import CheckRunner, Reuse
 
@@ -30,6 +30,7 @@ class Checker:
         self.registries = workspaces.sandbox.registries
         self.runner = CheckRunner(repo, workspaces, config, parent=parent, cache=cache)
         self.as_written: list[str] = []  # the checks that are run without the options that make them report
+        self.partly_our_fault: set[str] = set()  # those that are red without these options, but less so
         self.last_full_run: Outcomes = {}  # tells `fail_fast` which tests to try
         self._graphs: dict[TreeId, CommandGraph] = {}
         self._graphs_lock = threading.Lock()
@@ -83,6 +84,9 @@ class Checker:
         checks = self.config.checks
         suspects = [c for c in checks if c.name in outcomes and may_be_to_blame(c, outcomes[c.name], self.repo)]
         plain = self.runner.run(baseline, with_needs(map(as_written, suspects), checks), Reuse.ALL)
+        self.partly_our_fault.update(
+            c.name for c in suspects if c.name in plain and fails_less_as_written(outcomes[c.name], plain[c.name])
+        )
         cured = [check for check in suspects if check.name in plain and plain[check.name].passed]
         again = self.runner.run(baseline, with_needs(cured, checks), Reuse.NONE)  # it may only have been flaky
         self.run_as_written([check.name for check in cured if not (check.name in again and again[check.name].passed)])

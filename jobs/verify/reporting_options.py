@@ -1,5 +1,6 @@
 """Recognises a check that fails only because of the options that were added to make it report its tests."""
 
+import re
 from dataclasses import replace
 
 from jobs.config.run_config import Check
@@ -7,6 +8,7 @@ from jobs.git.repo import GitError, Repo
 from jobs.verify.checks import command_line
 from jobs.verify.outcome import CheckOutcome
 
+_FAILURE_COUNT = re.compile(r"(\d{1,6}) fail(?:ed|ing)\b")
 _READS_ARGUMENTS = r"argv|execArgv|NODE_OPTIONS|os\.Args|env::args"
 
 
@@ -34,6 +36,20 @@ def may_be_to_blame(check: Check, outcome: CheckOutcome, repo: Repo) -> bool:
     except GitError:  # no match
         return False
     return True
+
+
+def fails_less_as_written(reported: CheckOutcome, plain: CheckOutcome) -> bool:
+    """Tell, from the runner's own totals, whether the options make some tests red on a base that has others too."""
+    ours, theirs = (_FAILURE_COUNT.findall(outcome.result.output) for outcome in (reported, plain))
+    return bool(ours and theirs) and int(theirs[-1]) < int(ours[-1])
+
+
+def note_on_mixed_blame(check: str) -> str:
+    """Say that not all of a check's red tests are the base's fault."""
+    return (
+        f"Some red tests of `{check}` pass without the options that make it report each test, so Trueloop cannot hold "
+        "a change to them. Mend the others, and it is run as it is written; or give it a `junit` report of its own."
+    )
 
 
 def note_on(check: str) -> str:

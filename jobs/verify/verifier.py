@@ -30,7 +30,7 @@ from jobs.verify.own_tests import OwnTests
 from jobs.verify.probe import Prober
 from jobs.verify.red_to_green import RedToGreen, TurnedGreen
 from jobs.verify.report_files import is_report_of
-from jobs.verify.reporting_options import note_on
+from jobs.verify.reporting_options import note_on, note_on_mixed_blame
 from jobs.verify.request import Observation, VerifyRequest
 from jobs.verify.reruns import fail_fast, try_failures_again
 from jobs.verify.run_preflight import run_preflight
@@ -160,7 +160,11 @@ class Verifier:
         if not any(violation.blocks for violation in guards.violations):
             evidence = try_failures_again(self._checker, request, evidence, guards.law_tree)
         verdict = judge(self._config, request, evidence)
-        verdict = verdict.model_copy(update={"notes": (*verdict.notes, *map(note_on, self._checker.as_written))})
+        notes = (
+            *map(note_on, self._checker.as_written),
+            *map(note_on_mixed_blame, sorted(self._checker.partly_our_fault)),
+        )
+        verdict = verdict.model_copy(update={"notes": (*verdict.notes, *notes)})
         if verdict.status != "passed" or not verdict.tests:
             return verdict
         violation = try_canary(self._checker, request, evidence, guards)

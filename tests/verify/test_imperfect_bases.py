@@ -78,6 +78,15 @@ def test_so_is_one_whose_wrapper_swallows_them(project):
     assert (preflight.problem, preflight.as_written) == (None, ("tests",))
 
 
+@pytest.mark.parametrize(("count", "is_said"), [("== 2", True), (">= 2", False)])
+def test_beside_a_test_that_is_truly_red_the_report_owns_up_to_our_options(project, count, is_said):
+    project.begin(
+        PYTEST | {"test_a.py": f"import sys\ndef test_a(): assert len(sys.argv) {count}\ndef test_b(): 1/0\n"}
+    )
+
+    assert any("pass without the options" in note for note in project.verify(CHANGE).notes) == is_said
+
+
 def test_a_change_cannot_get_our_options_dropped(project):
     project.begin(PYTEST | {"a.py": "OK = True\n", "test_a.py": "import a\ndef test_a(): assert a.OK\n"})
 
