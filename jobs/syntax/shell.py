@@ -32,7 +32,8 @@ _ALWAYS_PASS = frozenset({"true", ":", "echo", "printf"})
 _ASSIGNMENT = re.compile(r"\w+=")
 # A program that only starts another one, with its own options.
 _LAUNCHER = re.compile(
-    r"(?:(?:uv|poetry|pipenv|pdm|hatch) run|npx|bunx|bun x|(?:npm|pnpm|yarn) exec|env|exec|cross-env|c8|nyc|xvfb-run"
+    r"(?:(?:uv|poetry|pipenv|pdm|hatch) run|npx|bunx|bun x|(?:npm|pnpm|yarn) exec|exec|cross-env|c8|nyc|xvfb-run"
+    r"|env(?: (?:-u|--unset) \S+)*"
     r"|coverage run(?: -\S+)*? -m|(?:python[\d.]*|py|\{env_?python\})(?: -[WX] \S+| -\S+)*? -[A-Za-z]*m)"
     r"(?: --(?:with|extra|group|python|reporter) \S+| -\S+)* "
 )

@@ -67,6 +67,7 @@ def test_quoted_text_is_no_command():
         ("CI=1 uv run --with x python -W error -m pytest -q", ["pytest", "-q"]),
         ("npx node_modules/.bin/jest --ci", ["jest", "--ci"]),
         ('{envpython} -m pytest -k "a b" c\\ d', ["pytest", "-k", "a b", "c d"]),
+        ("env -u CI --unset TZ LANG=C vitest run", ["vitest", "run"]),
         ("CI=1", []),
     ],
 )
