@@ -434,3 +434,19 @@ def test_a_django_site_inside_a_project_of_a_monorepo_finds_the_projects_environ
 )
 def test_a_driver_that_must_be_compiled_gets_its_library_though_no_server_is_started(requirements, tools):
     assert detect(files(PLAIN | {"requirements.txt": requirements})).settings.get("tools") == tools
+
+
+@pytest.mark.parametrize(
+    ("version", "setup"),
+    [
+        ('version = "1.1"', "uv sync"),
+        ('version = "1.0-alpha"', "uv sync --locked"),
+        ('dynamic = ["version"]', "uv sync --locked"),
+    ],
+)
+def test_uv_may_mend_a_lock_only_if_it_has_missed_the_projects_own_release(version, setup):
+    project = {
+        "pyproject.toml": f'{PACKAGE}{version}\ndependencies = ["pytest"]',
+        "uv.lock": '[[package]]\nname = "tally"\nversion = "1.0a0"\nsource = {editable = "."}',
+    }
+    assert detect(files(PLAIN | project)).settings["setup"] == setup

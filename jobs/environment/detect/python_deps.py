@@ -1,10 +1,14 @@
 """Work out how to install a Python project's dependencies, and those of its tests, with uv, Poetry or pip."""
 
+import posixpath
 import re
 import shlex
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
+
+from packaging.version import InvalidVersion, Version
 
 from jobs.config.files import Files, strings, table, tables
 from jobs.environment.detect.hints import ProjectHints
@@ -71,7 +75,7 @@ def _with_uv(hints: ProjectHints, pyproject: dict[str, Any]) -> Dependencies:
     default_groups = strings(uv.get("default-groups", ["dev"]))
 
     argv = ["uv", "sync"]
-    if "uv.lock" in files:
+    if "uv.lock" in files and not _lock_missed_a_release(files):
         argv.append("--locked")  # `--frozen` would test the old versions after a bump
     if "workspace" in uv:
         argv.append("--all-packages")
@@ -82,6 +86,21 @@ def _with_uv(hints: ProjectHints, pyproject: dict[str, Any]) -> Dependencies:
 
     requirements = _requirements(pyproject, extras, groups + default_groups) + strings(uv.get("dev-dependencies"))
     return Dependencies("uv", (shlex.join(argv),), requirements, "uv pip install", _locked_versions(files, "uv.lock"))
+
+
+def _lock_missed_a_release(files: Files) -> bool:
+    """Say whether uv.lock has an old version of one of the repository's own packages, which `--locked` would refuse.
+
+    It is common after a release, since `uv run` mends it in passing. The `stale-lock` guard still holds a change.
+    """
+    for package in tables(files.toml("uv.lock").get("package")):
+        source = table(package, "source")
+        for folder in strings([source.get("editable"), source.get("virtual")]):
+            project = table(files.data(posixpath.normpath(f"{folder}/pyproject.toml")), "project")
+            with suppress(InvalidVersion):
+                if Version(str(project.get("version"))) != Version(str(package.get("version"))):
+                    return True
+    return False
 
 
 def _with_poetry(hints: ProjectHints, pyproject: dict[str, Any]) -> Dependencies:
