@@ -34,6 +34,7 @@ _ETC_FILES = {
     "group": "sandbox:x:1000:\nnogroup:x:65534:\n",
     "hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
     "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
+    "resolv.conf": "nameserver 127.0.0.1\n",  # nothing answers there, but dnspython will not start without a server
 }
 
 Options = list[str | Path]

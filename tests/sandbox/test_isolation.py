@@ -67,6 +67,11 @@ def test_the_workers_environment_is_not_passed_on(project, seen_by, monkeypatch)
 
 
 @only("overlay")
+def test_a_resolver_library_finds_a_name_server_and_not_the_workers(project, seen_by):
+    assert seen_by("cat /etc/resolv.conf") == "nameserver 127.0.0.1\n"
+
+
+@only("overlay")
 def test_a_check_can_run_a_server_of_its_own(project):
     project.commit({"a": ""})
     serve = (
