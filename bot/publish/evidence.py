@@ -65,7 +65,7 @@ def _proof(state: State, dispositions: list[Disposition]) -> Proof:
     passing = state.green is not None or (verdict is not None and "passed" in (verdict.status, verdict.if_allowed))
     if any(disposition.seen_red for disposition in dispositions):
         return "red-green" if passing else "red"
-    if any(disposition.tests for disposition in dispositions):
+    if any(disposition.all_tests for disposition in dispositions):
         return "green" if passing else "untried"
     return "structural" if dispositions else "none"
 

@@ -183,6 +183,16 @@ def test_the_evidence_leads_from_each_rule_to_its_source_tests_and_verdict():
     assert "$1.20 of $10.00" in body
 
 
+def test_a_rule_that_only_held_out_tests_guard_is_not_said_to_have_nothing_to_test():
+    state = a_run("agreed")
+    (shown,) = state.tests.dispositions
+    state.tests.dispositions = [shown.model_copy(update={"kind": "preserving", "tests": (), "seen_red": False})]
+
+    row = next(line for line in body_of(state).splitlines() if "ExpireResetToken" in line)
+
+    assert row.endswith("| 🟢 |")
+
+
 def test_unconverged_work_closes_nothing_and_claims_no_green():
     body = body_of(a_run("checks"))
     assert "Closes" not in body
