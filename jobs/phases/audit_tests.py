@@ -141,8 +141,12 @@ def _false_claims(
         else:
             yield from audit_against_stubs(claim, seen, red)
     for claim in run.state.tests.dispositions:
-        was_edited = any(test.file in touched for test in claim.all_tests)
-        if was_edited and not claim.delivered and not is_reproduction(run, claim):
+        if not any(test.file in touched for test in claim.all_tests):
+            continue
+        if lost := [test for test in claim.all_tests if not find(test, seen.cases)]:
+            names = ", ".join(f"`{name}`" for name in claim.obligations)
+            yield from (f"{test} did not run, and still stands for {names}. Keep it, by that name." for test in lost)
+        elif not claim.delivered and not is_reproduction(run, claim):
             yield from audit_against_stubs(claim, seen, red)
 
 

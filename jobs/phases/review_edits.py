@@ -1,14 +1,17 @@
 """Keep weed's own edits, if the work still passes with them. A finding would cost two more turns."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 from jobs.loop.events import Weeded
-from jobs.loop.policy.judging import may_revise_code
+from jobs.loop.policy.judging import has_been_gone_over, may_revise_code
 from jobs.loop.records import Revision
 from jobs.object_ids import TreeId
 from jobs.phases.context import RunContext
-from jobs.phases.rewritten_tests import Replacement, with_rewritten_tests
+from jobs.phases.failures import WorkRejected
+from jobs.phases.rewritten_tests import Replacement, replaceable_tests, with_rewritten_tests
 from jobs.phases.verify import passing_form
 from jobs.syntax.source import SourceFile, differ_only_in_comments
 from jobs.verify.breakages import is_only_for_people
@@ -23,43 +26,92 @@ class ReviewEdits:
     replacements: Sequence[Replacement]
     revision: Revision  # counts only if the code did change
 
+    def names(self, path: str) -> bool:
+        """Whether weed named the file, or a folder that holds it."""
+        folders = set(map(PurePosixPath, self.paths)) - {PurePosixPath()}  # the root would take in its scratch files
+        return any(map(PurePosixPath(path).is_relative_to, folders))
+
 
 def with_review_edits(run: RunContext, event: Weeded, edits: ReviewEdits) -> Weeded:
-    """Add weed's edits to the work: all of them, or else all but the tests, or else none.
+    """Add weed's edits to the work, and name in a note each one that is left out."""
+    paths = _edited(run, event, edits)
+    code = {path for path in paths if _changes_code(run, path, edits.tree)}
+    if code and edits.revision.reason and not may_revise_code(run.state) and _is_clean(event):
+        # Dropping the edit would pass off a review that saw a fault as one that saw none.
+        raise WorkRejected(["This review may not change the code. Leave it, and report what is wrong as a finding."])
+
+    barred = {path: why for path in paths if (why := _why_barred(run, path, edits.tree, is_code=path in code))}
+    for why in sorted(set(barred.values())):
+        event = _with_note(event, [path for path in barred if barred[path] == why], why)
+    paths, code = paths - barred.keys(), code - barred.keys()
+    return _with_passing_edits(run, event, edits, paths, code) if paths else event
+
+
+def _with_passing_edits(run: RunContext, event: Weeded, edits: ReviewEdits, paths: set[str], code: set[str]) -> Weeded:
+    """Keep all of the edits, or else all but the tests, or else none.
 
     An edit to the code calls for another review even if it is refused, since it may have been the answer to a bug.
     """
-    paths = _editable(run, event, edits)
-    code = {path for path in paths if _changes_code(run, path, edits.tree)}
-    if not may_revise_code(run.state):
-        paths, code = paths - code, set()
-    if not paths:
-        return event
-
-    tests = set(filter(run.config.is_test, paths))
-    is_finished = not any(finding.blocks for finding in event.findings)  # or an implementer is still to be held to them
-    kept = _keep(run, event, edits.tree, paths, edits.replacements if is_finished else ())
+    may_rewrite = _is_clean(event) and replaceable_tests(run)  # an implementer with a bug to mend is held to the old
+    kept = _keep(run, event, edits.tree, paths, edits.replacements if may_rewrite else ())
     if not kept:
-        rest = paths - tests
-        kept = _keep(run, event, edits.tree, rest, ()) if tests and rest else None
-        refused = ", ".join(sorted(tests if kept else paths))
-        note = f"The reviewer's edits to {refused} were left out: a check or a guard refused them."
-        kept = (kept or event).model_copy(update={"notes": (*event.notes, note)})
-    revision = edits.revision.model_copy(update={"kept": kept.trees is not None}) if code else None
+        tests = set(filter(run.config.is_test, paths))
+        kept = _keep(run, event, edits.tree, paths - tests, ()) if tests and tests != paths else None
+        aim = f" It said of them: {edits.revision.reason}" if code and edits.revision.reason and not kept else ""
+        kept = _with_note(kept or event, tests if kept else paths, f"a check or a guard refused them.{aim}")
+    if not code:
+        return kept
+    summary = edits.revision.summary or _amended_summary(run, code, edits.revision.reason)
+    revision = edits.revision.model_copy(update={"kept": kept.trees is not None, "summary": summary})
     return kept.model_copy(update={"revision": revision})
 
 
-def _editable(run: RunContext, event: Weeded, edits: ReviewEdits) -> set[str]:
-    """List the files that weed changed and named. A reproduction's file is taken later, as its test fails."""
+def _is_clean(event: Weeded) -> bool:
+    return not any(finding.blocks for finding in event.findings)
+
+
+def _with_note(event: Weeded, paths: Collection[str], why: str) -> Weeded:
+    note = f"The reviewer's edits to {', '.join(sorted(paths))} were left out: {why}"
+    return event.model_copy(update={"notes": (*event.notes, note)})
+
+
+def _amended_summary(run: RunContext, code: Collection[str], reason: str) -> str:
+    """Keep the implementer's account from passing for one of code that it did not write."""
+    return f"{run.state.code.summary} A review then changed {', '.join(sorted(code))}. {reason}".strip()
+
+
+def _edited(run: RunContext, event: Weeded, edits: ReviewEdits) -> set[str]:
+    """List the files that weed changed and named, or whose folder it named. A reproduction's is taken later."""
     if not run.state.kind.iterates:
         return set()
     changed = {change.path for change in run.repo.changes(run.state.trees.work, edits.tree)}
-    reserved = {*run.held_out_files(), *(finding.test.file for finding in event.findings if finding.test)}
-    return {path for path in changed - reserved if path in edits.paths and not run.is_spec(path)}
+    reproductions = {finding.test.file for finding in event.findings if finding.test}
+    return {path for path in changed - reproductions if edits.names(path)}
+
+
+def _why_barred(run: RunContext, path: str, edited: TreeId, *, is_code: bool) -> str | None:
+    """Say why an edit is not weed's to make, whatever the checks would say of it."""
+    if run.is_spec(path):
+        return "a review does not change the spec."
+    if path in run.held_out_files():
+        return "a held-out test has that name."
+    if is_code and not may_revise_code(run.state):
+        return "they count as code, and no further review would have read them."
+    if _may_undo_a_persons_wish(run, path, edited):
+        return "they take out lines that a person may have written or asked for."
+    return None
+
+
+def _may_undo_a_persons_wish(run: RunContext, path: str, edited: TreeId) -> bool:
+    """Whether the edit takes lines out of work that people have gone over. Weed is not told what they wanted."""
+    if not has_been_gone_over(run.state) or any(test.file == path for test in replaceable_tests(run)):
+        return False
+    old, new = (Counter((run.repo.read(tree, path) or b"").splitlines()) for tree in (run.state.trees.work, edited))
+    return bool(old - new)
 
 
 def _changes_code(run: RunContext, path: str, edited: TreeId) -> bool:
-    if run.config.is_test(path) or is_only_for_people(path):
+    if run.is_spec_or_test(path) or is_only_for_people(path):
         return False
     old, new = (run.repo.text(tree, path) for tree in (run.state.trees.work, edited))
     return old is None or new is None or not differ_only_in_comments(SourceFile(path, old), SourceFile(path, new))
@@ -74,5 +126,5 @@ def _keep(
     edited: Weeded | None = event.model_copy(update={"trees": trees.replace(work=work)})
     if edited and replacements:
         edited = with_rewritten_tests(run, edited, replacements)
-    passing = edited and passing_form(run.after(edited))
+    passing = edited and passing_form(run, edited)
     return edited.model_copy(update={"trees": passing}) if edited and passing else None

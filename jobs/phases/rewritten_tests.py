@@ -7,11 +7,13 @@ from pydantic import Field
 from jobs.loop.cases import TestRef
 from jobs.loop.events import Weeded
 from jobs.loop.records import Disposition, Trees
+from jobs.object_ids import TreeId
 from jobs.phases.audit_tests import adds_a_test, audit_against_stubs, is_reproduction
 from jobs.phases.consent import generated_files
 from jobs.phases.context import RunContext
 from jobs.phases.results import Result
 from jobs.phases.verify import passing_form
+from jobs.phases.wrong_tests import source_of_test
 from jobs.verify.request import Observation
 
 
@@ -40,10 +42,10 @@ def with_rewritten_tests(run: RunContext, event: Weeded, replacements: Sequence[
     before, work = run.state.trees, event.trees.work
     trees = event.trees.replace(interface=run.with_files_from(before.interface, source=work, only=run.config.is_test))
     rewritten = event.model_copy(update={"trees": trees})
-    if _harms_other_tests(run, run.after(rewritten)):
+    if _harms_other_tests(run, run.after(rewritten)) or _alters_a_reproduction(run, work):
         return None
     under_old_tests = before.replace(work=run.with_files_from(work, source=before.interface, only=run.config.is_test))
-    if not passing_form(run.after(Weeded(trees=under_old_tests))):
+    if not passing_form(run, Weeded(trees=under_old_tests)):
         return None
     dispositions = _proven_dispositions(run, trees, replacements)
     return rewritten.model_copy(update={"rewritten": dispositions}) if dispositions else None
@@ -65,6 +67,12 @@ def _harms_other_tests(run: RunContext, rewritten: RunContext) -> bool:
     without = run.with_files_from(run.reference_tree(), source=baseline, only=_replaceable_files(run).__contains__)
     violations = run.verifier.guard(without, rewritten.reference_tree())
     return any(violation.blocks and not adds_a_test(run, violation) for violation in violations)
+
+
+def _alters_a_reproduction(run: RunContext, work: TreeId) -> bool:
+    """A test that was seen to fail on a bug cannot be tried again once the bug is gone, so it stays as it is."""
+    tests = [test for each in run.state.tests.dispositions if is_reproduction(run, each) for test in each.tests]
+    return any(source_of_test(run, run.state.trees.work, test) != source_of_test(run, work, test) for test in tests)
 
 
 def _proven_dispositions(

@@ -24,6 +24,10 @@ MAX_REWRITTEN_FILES = 50
 
 def verify(run: RunContext) -> list[Event]:
     """Run the checks and guards on the work."""
+    return [_verified(run)]
+
+
+def _verified(run: RunContext) -> Verified:
     trees = run.state.trees
     request = _request(run)
     failed_held_out: tuple[str, ...] = ()
@@ -40,21 +44,25 @@ def verify(run: RunContext) -> list[Event]:
     verdict = _with_environment_changes(run, judge_with_consent(run, request, judge))
 
     formatted = run.apply_changes(trees.work, old=request.candidate, new=verdict.tree)
-    return [
-        Verified(
-            verdict=verdict,
-            failed_held_out=failed_held_out,
-            test_faults=_faults_in_generated_tests(run, request, verdict),
-            trees=trees.replace(work=formatted) if formatted != trees.work else None,
-        )
-    ]
+    return Verified(
+        verdict=verdict,
+        failed_held_out=failed_held_out,
+        test_faults=_faults_in_generated_tests(run, request, verdict),
+        trees=trees.replace(work=formatted) if formatted != trees.work else None,
+    )
 
 
-def passing_form(run: RunContext) -> Trees | None:
-    """Verify the work, and return the trees as its formatters leave them, or None if it fails."""
-    (event,) = verify(run)
-    assert isinstance(event, Verified)
-    return None if event.verdict.status == "failed" else event.trees or run.state.trees
+def passing_form(run: RunContext, proposal: Event) -> Trees | None:
+    """Verify the work as an event would leave it, and return its trees as the formatters leave them.
+
+    None if it fails, or if it proves nothing where the work as it stands passes.
+    """
+    supposed = run.after(proposal)
+    event = _verified(supposed)
+    status = event.verdict.status
+    if status == "inconclusive" and (run.state.judgements.verdict or _verified(run).verdict).status == "passed":
+        return None
+    return None if status == "failed" else event.trees or supposed.state.trees
 
 
 def reveal(run: RunContext) -> list[Event]:

@@ -62,7 +62,9 @@ class CodeRevision(Result):
     summary: Passage = Field(
         "", description="Two or three sentences for a maintainer on the whole change, as it is now."
     )
-    limits: list[Line] = Field([], description="What it still knowingly does not handle, one sentence each.")
+    limits: list[Line] | None = Field(
+        None, description="All that it still knowingly does not handle, one sentence each. Null keeps its author's."
+    )
 
 
 class WeedResult(Result):
@@ -138,7 +140,7 @@ def _accept(run: RunContext, turn: TurnOutput[WeedResult]) -> list[Event]:
     if chosen:
         run = run.after(chosen)
     trees = run.state.trees
-    as_reviewed = run.with_files_from(trees.work, source=turn.tree, only=edits.paths.__contains__)
+    as_reviewed = run.with_files_from(trees.work, source=turn.tree, only=edits.names)
     owner_of = run.state.spec.change.owner_of
     reported = [each.model_copy(update={"name": owner_of(each.name)}) for each in turn.result.findings]
     reject_if_any(problem for each in reported for problem in _unfounded(run, each, as_reviewed))
@@ -160,7 +162,8 @@ def _edits(run: RunContext, turn: TurnOutput[WeedResult], chosen: CandidateChose
     if said:  # a mended bug must not be lost for want of a name in `edited`
         changes = run.repo.changes(rival.tree if rival else run.state.trees.work, turn.tree)
         paths.update(change.path for change in changes if change.old and change.new)
-        revision = Revision(reason=said.reason, summary=said.summary, limits=tuple(said.limits[:MAX_KNOWN_LIMITS]))
+        limits = revision.limits if said.limits is None else tuple(said.limits[:MAX_KNOWN_LIMITS])
+        revision = Revision(reason=said.reason, summary=said.summary, limits=limits)
     return ReviewEdits(turn.tree, paths - {RIVAL_PATCH}, result.replaced, revision)
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from jobs.git.repo import FileChange
+from jobs.loop.cases import TestRef
 from jobs.loop.questions import tests_called_wrong
 from jobs.object_ids import TreeId
 from jobs.phases.context import RunContext
@@ -36,6 +37,12 @@ def tokens_for_wrong_tests(run: RunContext, before: TreeId, after: TreeId) -> fr
         for each in run.verifier.guard(before, after)
         if each.guard == existing_tests.GUARD and each.token and each.path in edits.keys() - others
     )
+
+
+def source_of_test(run: RunContext, tree: TreeId, test: TestRef) -> str:
+    """Return the text of one test or, where that cannot be told from its name, of its whole file."""
+    source = _source(run, tree, test.file)
+    return _text_of(_named_in(test.name, source), source) or run.repo.text(tree, test.file) or ""
 
 
 def _with_corrections(

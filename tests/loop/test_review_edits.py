@@ -1,19 +1,32 @@
 """Weed finishes the pull request: what of its own edits is kept, and what has to be shown first."""
 
+import json
+
 import pytest
 
+from jobs.loop.inputs import Review, ReviewComment, RunCommand
 from tests.loop.terminal import CONVERGED, ended
-from tests.loop.test_review import CODE, EMPTY_ORDER_TEST, FREE_WHEN_EMPTY, PLAINER, finds
+from tests.loop.test_review import CODE, EMPTY_ORDER_TEST, FREE_WHEN_EMPTY, PLAINER, finds, reproduces
 from tests.support.story import (
     AGREES,
+    FLAT,
+    FREE,
+    HIDDEN,
     OVERFITS,
     PROJECT,
     RIGHT,
+    SIGNATURE,
     SPECIFY,
+    SPECIFY_AND_PARK,
     TESTS,
     VISIBLE,
     WRONG,
+    Turn,
+    cite,
+    claim,
+    reading,
     shipping_code,
+    shipping_spec,
     shipping_tests,
 )
 
@@ -85,7 +98,7 @@ def test_weeds_change_to_the_code_is_delivered_once_another_review_has_read_it(t
     admits = FREE_WHEN_EMPTY.but(result={"limits": ["An empty order ships free."]})
     reads_it = AGREES.but(sh="grep -q 'changed the code: An empty order pays too'")
 
-    report = terminal.runs(SPECIFY, TESTS, admits, revises(PLAINER.files, summary="A flat fee."), reads_it)
+    report = terminal.runs(SPECIFY, TESTS, admits, revises(PLAINER.files, summary="A flat fee.", limits=[]), reads_it)
 
     assert (ended(report), terminal.phases[3:]) == (CONVERGED, ["weed", "weed"])
     assert terminal.delivered(CODE) == PLAINER.files[CODE].strip()
@@ -114,10 +127,11 @@ def test_a_change_to_the_code_that_fails_is_left_out_and_the_next_review_is_told
 
     assert (ended(report), terminal.phases[3:]) == (CONVERGED, ["weed", "weed"])
     assert terminal.delivered(CODE) == RIGHT.files[CODE].strip()
+    assert "An empty order pays too" in terminal.state.notes[0]
 
 
 def test_a_run_that_could_not_pay_for_a_second_review_keeps_the_code_as_it_is(terminal):
-    report = terminal.runs(SPECIFY, TESTS, RIGHT.but(dollars=6), revises(PLAINER.files))
+    report = terminal.runs(SPECIFY, TESTS, RIGHT.but(dollars=6), revises(PLAINER.files), AGREES)
 
     assert (ended(report), terminal.delivered(CODE)) == (CONVERGED, RIGHT.files[CODE].strip())
 
@@ -186,3 +200,143 @@ def test_an_implementer_that_has_a_bug_to_mend_is_still_held_to_the_generated_te
     report = terminal.runs(SPECIFY, TESTS, FREE_WHEN_EMPTY, both, RIGHT, AGREES)
 
     assert (ended(report), terminal.delivered(VISIBLE)) == (CONVERGED, TESTS.files[VISIBLE].strip())
+
+
+def test_a_bug_that_weed_mends_where_it_may_not_does_not_pass_for_a_clean_review(terminal):
+    first, second = revises(FREE_WHEN_EMPTY.files), revises(PLAINER.files)
+
+    report = terminal.runs(SPECIFY, TESTS, RIGHT, first, second, reproduces(), PLAINER, AGREES)
+
+    assert "report what is wrong as a finding" in terminal.problems
+    assert (ended(report), terminal.delivered(CODE)) == (CONVERGED, PLAINER.files[CODE].strip())
+
+
+@pytest.mark.parametrize("edit", [PLAINER.files, shipping_spec(fee=1), {HIDDEN: ONE_TEST}], ids=lambda edit: min(edit))
+def test_the_report_names_each_edit_that_was_not_weeds_to_make(terminal, edit):
+    report = terminal.runs(SPECIFY, TESTS, RIGHT.but(dollars=6), AGREES.but(edit, {"edited": list(edit)}))
+
+    assert ended(report) == CONVERGED
+    assert f"edits to {min(edit)} were left out" in terminal.state.notes[0]
+
+
+@pytest.mark.parametrize("name", ["./docs/fees.md", "docs", "docs/"])
+def test_weed_may_name_an_edit_loosely(terminal, name):
+    terminal.runs(SPECIFY, TESTS, RIGHT, AGREES.but({"docs/fees.md": "Fees.\n"}, {"edited": [name]}))
+
+    assert terminal.delivered("docs/fees.md") == "Fees."
+
+
+def test_a_revision_with_no_account_of_its_own_keeps_the_limits_and_amends_the_summary(terminal):
+    admits = RIGHT.but(result={"limits": ["Negative totals pay the fee."]})
+
+    terminal.runs(SPECIFY, TESTS, admits, revises(PLAINER.files), AGREES)
+
+    assert terminal.state.code.limits == ("Negative totals pay the fee.",)
+    assert terminal.state.code.summary.endswith(f"A review then changed {CODE}. An empty order pays too.")
+
+
+def test_weeds_edits_cannot_leave_work_that_passed_with_nothing_to_prove_it(terminal):
+    checks = {"tests": {"run": "python3 -m unittest", "paths": ["shop/", "tests/"]}}
+    terminal.commit({".github/trueloop.yml": json.dumps({"checks": checks}), **RIGHT.files})
+    turns = [PLAINER.but({"README.md": "Fees.\n"}), revises(RIGHT.files), AGREES]
+
+    report = terminal.says("run", "--entry", "fix", "Tidy shipping", turns=turns)
+
+    assert (ended(report), terminal.delivered(CODE)) == (CONVERGED, PLAINER.files[CODE].strip())
+
+
+def test_with_no_generated_tests_weed_may_still_say_what_it_replaced(terminal):
+    weed = rewrites({VISIBLE: ONE_TEST})
+
+    report = terminal.says(
+        "run", "--entry", "fix", "Add shipping", turns=[RIGHT.but({VISIBLE: TESTS.files[VISIBLE]}), weed]
+    )
+
+    assert (ended(report), terminal.delivered(VISIBLE)) == (CONVERGED, ONE_TEST.strip())
+
+
+@pytest.mark.parametrize("is_intact", [True, False])
+def test_a_rewrite_leaves_an_earlier_reproduction_as_it_was(terminal, is_intact):
+    reproduction = EMPTY_ORDER_TEST if is_intact else EMPTY_ORDER_TEST.replace("shipping(0)", "shipping(1)")
+    tidies = rewrites({VISIBLE: ONE_TEST + reproduction})
+
+    report = terminal.runs(SPECIFY, TESTS, FREE_WHEN_EMPTY, reproduces(), RIGHT, tidies)
+
+    assert (ended(report), "test_fees" in terminal.delivered(VISIBLE)) == (CONVERGED, is_intact)
+    assert EMPTY_ORDER_TEST.strip() in terminal.delivered(VISIBLE)
+
+
+def test_a_correction_cannot_remove_a_test_that_stands_for_another_rule_too(terminal):
+    terminal.runs(SPECIFY_AND_PARK, TESTS, RIGHT, rewrites({VISIBLE: ONE_TEST}))
+    source = cite("Shipping.FlatFee", "599 cents below 5000", "answer", "1")
+    corrects = Turn("tend", {"summary": "It costs more.", "sources": [source]}, shipping_spec(fee=599))
+    higher = ONE_TEST.replace("[499", "[599")
+
+    def retests(name):
+        result = {
+            "dispositions": [claim([SIGNATURE, FLAT], "new", [f"{VISIBLE}::{name}"], [f"{HIDDEN}::test_just_below"])],
+            "changed_tests": [{"file": VISIBLE, "because": "Shipping", "how": "The fee is higher."}],
+        }
+        files = {VISIBLE: higher.replace("test_fees", name), HIDDEN: TESTS.files[HIDDEN].replace("), 499", "), 599")}
+        return Turn("propagate", result, files)
+
+    dearer = RIGHT.but(shipping_code("return 0 if total >= 5000 else 599"))
+    turns = [reading("599 cents below 5000"), corrects, retests("test_fee"), retests("test_fees"), dearer, AGREES]
+
+    report = terminal.goes_on("answer", "1", "Make it 599 cents below 5000", turns=turns)
+
+    assert f"still stands for `{FREE}`" in terminal.problems
+    assert (ended(report), terminal.delivered(VISIBLE)) == (CONVERGED, higher.strip())
+
+
+def test_weed_does_not_take_out_what_a_person_asked_for(terminal):
+    terminal.runs(SPECIFY, TESTS, RIGHT, rewrites({VISIBLE: ONE_TEST}))
+    review = Review(id="review", comments=(ReviewComment(id="c", text="Test an empty order too."),))
+    sorts = Turn("interpret", {"comments": [{"id": "c", "kind": "implementation", "reply": "I will."}]})
+    prunes = {VISIBLE: ONE_TEST, "README.md": PROJECT["README.md"] + "Fees.\n"}
+    turns = [sorts, RIGHT.but({VISIBLE: ONE_TEST + EMPTY_ORDER_TEST}), AGREES.but(prunes, {"edited": list(prunes)})]
+
+    terminal.sends(review, turns=turns)
+
+    assert (terminal.state.outcome, terminal.phases[4:]) == ("converged", ["interpret", "implement", "weed"])
+    assert "test_empty_order" in terminal.delivered(VISIBLE)
+    assert "Fees." in terminal.delivered("README.md")
+
+
+def test_weed_does_not_take_out_what_a_person_pushed(terminal):
+    terminal.runs(SPECIFY, TESTS, RIGHT, AGREES)
+    terminal.commit({"README.md": "In my own words.\n"}, on=terminal.branch)
+
+    report = terminal.goes_on("resume", turns=[AGREES.but({"README.md": "Fees.\n"}, {"edited": ["README.md"]})])
+
+    assert (ended(report), terminal.delivered("README.md")) == (CONVERGED, "In my own words.")
+
+
+def test_rewritten_tests_are_verified_again_on_a_base_that_has_moved(terminal):
+    terminal.runs(SPECIFY, TESTS, RIGHT, rewrites({VISIBLE: ONE_TEST}))
+    terminal.commit({"shop/tax.py": "RATE = 20\n"})
+
+    terminal.sends(RunCommand(id="update", kind="update"), turns=[AGREES])
+
+    assert (terminal.state.outcome, terminal.delivered(VISIBLE)) == ("converged", ONE_TEST.strip())
+    assert terminal.delivered("shop/tax.py") == "RATE = 20"
+
+
+def test_a_run_that_ends_between_the_two_reviews_is_not_green_until_the_second(terminal):
+    crashes = AGREES.but(sh="exit 1")
+    report = terminal.runs(SPECIFY, TESTS, RIGHT, rewrites({VISIBLE: ONE_TEST, **PLAINER.files}), crashes)
+    assert report["outcome"] == "failed"
+    (terminal.script.folder / "weed-2" / "turn.sh").unlink()
+
+    report = terminal.goes_on("resume")
+
+    assert (ended(report), terminal.phases[3:]) == (CONVERGED, ["weed"] * 3)
+    assert [terminal.delivered(path) for path in (CODE, VISIBLE)] == [PLAINER.files[CODE].strip(), ONE_TEST.strip()]
+
+
+def test_what_no_test_holds_is_found_again_after_weeds_edits(terminal):
+    adds = revises({CODE: RIGHT.files[CODE] + "\n\nABROAD = 900\n"})
+
+    report = terminal.runs(SPECIFY, TESTS, RIGHT, adds, AGREES)
+
+    assert [(place["path"], place["line"]) for place in report["unheld"]] == [(CODE, 5)]

@@ -97,6 +97,12 @@ def may_revise_code(state: State) -> bool:
     return is_first and _can_afford(state, REVISION_TURNS, REVISION_BUDGET_FACTOR)
 
 
+def has_been_gone_over(state: State) -> bool:
+    """Whether weed has finished the work once, and people have pushed to it or asked for changes to its code."""
+    asked = any(remark.classification.kind == "implementation" for remark in state.dialogue.remarks.values())
+    return bool(state.judgements.reviews) and (asked or state.git.human_pushed)
+
+
 def _can_afford(state: State, turns: int, times_spent: float) -> bool:
     """Whether so many turns are left, and so many times the money that has been spent."""
     dollars, tokens = state.unspent
