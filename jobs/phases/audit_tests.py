@@ -141,13 +141,19 @@ def _false_claims(
         else:
             yield from audit_against_stubs(claim, seen, red)
     for claim in run.state.tests.dispositions:
-        if not any(test.file in touched for test in claim.all_tests):
-            continue
-        if lost := [test for test in claim.all_tests if not find(test, seen.cases)]:
-            names = ", ".join(f"`{name}`" for name in claim.obligations)
-            yield from (f"{test} did not run, and still stands for {names}. Keep it, by that name." for test in lost)
-        elif not claim.delivered and not is_reproduction(run, claim):
-            yield from audit_against_stubs(claim, seen, red)
+        if any(test.file in touched for test in claim.all_tests):
+            yield from _audit_earlier_claim(run, claim, seen, red)
+
+
+def _audit_earlier_claim(
+    run: RunContext, claim: Disposition, seen: Observation, red: Collection[TestRef]
+) -> Iterator[str]:
+    """Its tests must still run. Those that can be tried against the stubs must also come out as before."""
+    if lost := [test for test in claim.all_tests if not find(test, seen.cases)]:
+        names = ", ".join(f"`{name}`" for name in claim.obligations)
+        yield from (f"{test} did not run, and still stands for {names}. Keep it, by that name." for test in lost)
+    elif not claim.delivered and not is_reproduction(run, claim):
+        yield from audit_against_stubs(claim, seen, red)
 
 
 def is_reproduction(run: RunContext, claim: Disposition) -> bool:
