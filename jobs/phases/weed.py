@@ -8,7 +8,13 @@ from pydantic import Field
 
 from jobs.loop.cases import TestRef
 from jobs.loop.events import CandidateChosen, Event, Weeded
-from jobs.loop.policy.judging import finding_kind, is_for_implementer, may_revise_code, needs_a_person
+from jobs.loop.policy.judging import (
+    finding_kind,
+    has_been_gone_over,
+    is_for_implementer,
+    may_revise_code,
+    needs_a_person,
+)
 from jobs.loop.policy.limits import MAX_KNOWN_LIMITS
 from jobs.loop.records import Finding, FindingKind, Question, Revision, Trees
 from jobs.object_ids import TreeId
@@ -96,6 +102,7 @@ def weed(run: RunContext) -> list[Event]:
         "untested": [disposition for disposition in state.tests.dispositions if disposition.kind == "structural"],
         "changed_lines": _changed_lines(run, trees.work),
         "may_revise": may_revise_code(state),
+        "may_only_add": has_been_gone_over(state),
         "replaceable": replaceable_tests(run),
         "first": _present(run, trees.work, trees.work, state.code.limits),
         "second": None,

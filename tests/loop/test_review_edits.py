@@ -306,8 +306,9 @@ def test_weed_does_not_take_out_what_a_person_asked_for(terminal):
 def test_weed_does_not_take_out_what_a_person_pushed(terminal):
     terminal.runs(SPECIFY, TESTS, RIGHT, AGREES)
     terminal.commit({"README.md": "In my own words.\n"}, on=terminal.branch)
+    overwrites = AGREES.but({"README.md": "Fees.\n"}, {"edited": ["README.md"]}, sh="grep -q 'only add lines'")
 
-    report = terminal.goes_on("resume", turns=[AGREES.but({"README.md": "Fees.\n"}, {"edited": ["README.md"]})])
+    report = terminal.goes_on("resume", turns=[overwrites])
 
     assert (ended(report), terminal.delivered("README.md")) == (CONVERGED, "In my own words.")
 
