@@ -190,6 +190,7 @@ class ServiceSection(Section):
     version: ServiceVersion | None = Field(None, description="Its version. Default: the newest.")
     user: DatabaseName | None = Field(None, description="A user with every right.")
     password: Password | None = Field(None, description="That user's password. It is no secret.")
+    root_password: Password | None = Field(None, description="MySQL's root's password. Default: `password`.")
     database: DatabaseName | None = Field(None, description="An empty database; for Redis, its number.")
     port: int | None = Field(None, ge=1024, le=65535, description="Its port. Default: the usual one.")
     extensions: Annotated[tuple[Literal["pgvector", "postgis"], ...], _one_or_many] = Field(
@@ -200,6 +201,10 @@ class ServiceSection(Section):
     def _suits_its_server(self) -> Self:
         if self.extensions and self.name != "postgres":
             raise ValueError("only `postgres` has `extensions`")
+        if self.root_password is not None and self.name != "mysql":
+            raise ValueError("only `mysql` has a `root_password`")
+        if self.user in (None, "root") and self.password and self.root_password not in (None, self.password):
+            raise ValueError("`password` and `root_password` differ, so `user` must name someone other than root")
         if self.name == "redis" and (self.user or not (self.database or "0").isdecimal()):
             raise ValueError("`redis` has no `user`, and its `database` is a number")
         return self

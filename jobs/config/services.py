@@ -23,6 +23,7 @@ class Service:
     database: str
     port: int
     extensions: tuple[str, ...] = ()
+    root_password: str | None = None  # MySQL's; None means the same as `password`
 
     @classmethod
     def with_defaults(
@@ -34,13 +35,22 @@ class Service:
         database: str | None = None,
         port: int | None = None,
         extensions: tuple[str, ...] = (),
+        root_password: str | None = None,
     ) -> "Service":
         """Fill in what is not given, as the server's usual container does."""
         user = user or _ADMINISTRATORS[name]
         if name == "postgres":
             password = password or "postgres"
+        elif user == "root":
+            password = password or root_password
         database = database or {"postgres": user, "mysql": "test", "redis": "0"}[name]
-        return cls(name, version, user, password, database, port or USUAL_PORTS[name], extensions)
+        return cls(name, version, user, password, database, port or USUAL_PORTS[name], extensions, root_password)
+
+    @property
+    def mysql_passwords(self) -> dict[str, str]:
+        """The password of each of MySQL's accounts. An empty one is none."""
+        own = self.password or ""
+        return {"root": own if self.root_password is None else self.root_password, self.user: own}
 
     @property
     def url(self) -> str:

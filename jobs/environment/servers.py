@@ -114,13 +114,14 @@ def _postgres(service: Service, programs: Path, folder: Path) -> Provision:
 
 
 def _prepare_mysql(service: Service, programs: Path, folder: Path) -> _Steps:
-    """Make a server's data, in which both root and the service's user have its password and every right."""
-    password = (service.password or "").replace("\\", "\\\\").replace("'", "''")
+    """Make a server's data, in which both root and the service's user have every right."""
     statements = [f"CREATE DATABASE IF NOT EXISTS `{service.database}`;"]
-    for account in dict.fromkeys(["'root'@'localhost'", f"'{service.user}'@'localhost'"]):
+    for user, password in service.mysql_passwords.items():
+        account = f"'{user}'@'localhost'"
+        escaped = password.replace("\\", "\\\\").replace("'", "''")
         statements += [
             f"CREATE USER IF NOT EXISTS {account};",
-            f"ALTER USER {account} IDENTIFIED BY '{password}';",
+            f"ALTER USER {account} IDENTIFIED BY '{escaped}';",
             f"GRANT ALL ON *.* TO {account} WITH GRANT OPTION;",
         ]
     (folder / "init.sql").write_text("\n".join(statements) + "\n", encoding="utf-8")
@@ -135,7 +136,7 @@ def _mysql(service: Service, programs: Path, folder: Path) -> Provision:
     argv = (str(programs / "mysqld"), "--no-defaults", *places, *_MYSQL_OPTIONS)
     # Until a user has once logged in over TLS, the server refuses its password from drivers that connect in the clear.
     ping = [str(programs / "mysqladmin"), "--no-defaults", f"--host={HOST}", port, "ping"]
-    logins = ([*ping, f"--user={user}", f"--password={service.password or ''}"] for user in {"root", service.user})
+    logins = ([*ping, f"--user={user}", f"--password={password}"] for user, password in service.mysql_passwords.items())
     is_ready = ("/bin/sh", "-c", " && ".join(sorted(map(shlex.join, logins))))
     server = Server(service.name, service.port, argv, is_ready, str(folder / "data"))
     return Provision(env=(("MYSQL_HOME", str(folder)),), servers=(server,))

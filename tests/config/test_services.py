@@ -7,7 +7,7 @@ from jobs.environment.detect.services import DUMMY_SECRET
 from jobs.environment.detect.stacks import detect
 from jobs.environment.detect.starter import starter
 from jobs.environment.load_config import config_from_files
-from tests.config.projects import files
+from tests.config.projects import files, problems
 
 APP = {"requirements.txt": "psycopg\npytest", "app.py": "", "tests/test_a.py": "def test_a(): ..."}
 WORKFLOW = """
@@ -169,3 +169,35 @@ def test_setup_makes_the_files_that_each_job_makes_before_it_tests_or_lints():
         "cp web/.env.example web/.env",
         "touch local_settings.py",
     )
+
+
+def with_job(**job):
+    return APP | {".github/workflows/ci.yml": {"jobs": {"test": {"steps": [{"run": "pytest"}]} | job}}}
+
+
+CLERK = {"MYSQL_USER": "clerk", "MYSQL_PASSWORD": "own"}
+
+
+@pytest.mark.parametrize(
+    ("env", "passwords"),
+    [
+        (CLERK | {"MYSQL_ROOT_PASSWORD": "top"}, {"root": "top", "clerk": "own"}),
+        (CLERK | {"MARIADB_ROOT_PASSWORD": "top"}, {"root": "top", "clerk": "own"}),
+        (CLERK | {"MYSQL_ALLOW_EMPTY_PASSWORD": "yes"}, {"root": "", "clerk": "own"}),
+        (CLERK | {"MYSQL_RANDOM_ROOT_PASSWORD": "yes"}, {"root": "own", "clerk": "own"}),
+        (CLERK | {"MYSQL_USER": "root", "MYSQL_ROOT_PASSWORD": "top"}, {"root": "top"}),
+        ({"MYSQL_USER": "clerk", "MYSQL_ROOT_PASSWORD": "top"}, {"root": "top", "clerk": ""}),
+        ({"MYSQL_PASSWORD": "own", "MYSQL_ROOT_PASSWORD": "top"}, {"root": "top"}),
+    ],
+)
+def test_mysqls_root_has_the_password_that_its_container_gives_it(env, passwords):
+    project = with_job(services={"db": {"image": "mysql:8", "env": env}})
+    for written in ({}, {CONFIG_PATH: starter(detect(files(project)))}):
+        (mysql,) = configured(project | written).setup.services
+        assert mysql.mysql_passwords == passwords
+
+
+@pytest.mark.parametrize("service", ["name: postgres", "name: mysql, password: own"])
+def test_a_root_password_that_could_not_be_used_is_an_error(service):
+    ((_, message),) = problems(f"services: [{{{service}, root_password: top}}]")
+    assert "`root_password`" in message

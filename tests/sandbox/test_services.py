@@ -58,3 +58,15 @@ def test_a_database_has_its_user_and_port_and_outlasts_a_turns_command(project, 
         assert row.startswith("clerk") and f"{version}." in row
         workspace.keeps_service_data = False
         sh(workspace, f"{client} 'create table t (again int)'")
+
+
+@needs_conda_forge
+@only("overlay")
+@pytest.mark.parametrize("root_password", ["top", ""])
+def test_mysqls_root_logs_in_with_a_password_of_its_own(project, root_password):
+    project.commit({"a": ""})
+    setup = service("mysql", version="8.4", user="clerk", password="own", root_password=root_password)
+    ask = "mysql --ssl-mode=DISABLED -Ne 'select current_user'"
+    with project.open(setup=setup) as workspace:
+        assert sh(workspace, f"MYSQL_PWD={root_password} {ask} -uroot") == "root@localhost\n"
+        assert sh(workspace, ask) == "clerk@localhost\n"

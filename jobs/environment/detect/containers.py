@@ -21,6 +21,7 @@ _VERSION_TAGS: dict[ServiceName, str] = {
     "redis": r"redis:([6-8])(?!\d)",
 }
 _USUAL_MYSQL = "8.4"
+_ALLOWS_NO_PASSWORD = re.compile(r"(MYSQL_|MARIADB_)?ALLOW_EMPTY_(ROOT_)?PASSWORD")
 
 
 class Container(NamedTuple):
@@ -55,7 +56,7 @@ def service_section(container: Container) -> dict[str, Any] | None:
         "port": _published_port(container.ports, USUAL_PORTS[name]),
         "extensions": [container.program] if container.program in ("pgvector", "postgis") else None,
     }
-    return {key: value for key, value in section.items() if value and _is_valid({"name": name, key: value})}
+    return {key: value for key, value in section.items() if value is not None and _is_valid({"name": name, key: value})}
 
 
 def _login(name: ServiceName, env: Mapping[str, str]) -> dict[str, str | None]:
@@ -64,10 +65,18 @@ def _login(name: ServiceName, env: Mapping[str, str]) -> dict[str, str | None]:
         return next(filter(None, (env.get(f"{prefix}_{key}") for key in keys for prefix in prefixes)), None)
 
     if name == "redis":
-        return {"password": env.get("REDIS_PASSWORD")}
+        return {"password": env.get("REDIS_PASSWORD") or None}
     user = variable("USER", "USERNAME")
-    password = variable("PASSWORD") if user or name == "postgres" else variable("ROOT_PASSWORD")
-    return {"user": user, "password": password, "database": variable("DB", "DATABASE")}
+    login = {"user": user, "password": variable("PASSWORD"), "database": variable("DB", "DATABASE")}
+    if name == "postgres":
+        return login
+    may_be_empty = any(value and _ALLOWS_NO_PASSWORD.fullmatch(key) for key, value in env.items())
+    roots = variable("ROOT_PASSWORD") or ("" if may_be_empty else None)
+    if user is None:
+        return login | {"password": roots or None}
+    if user == "root":
+        return login | {"password": roots or login["password"]}
+    return login | {"root_password": roots}
 
 
 def _published_port(mappings: list[str], usual: int) -> int | None:
