@@ -3,7 +3,7 @@
 import pytest
 
 from jobs.config.run_config import CONFIG_PATH
-from jobs.environment.detect.services import DUMMY_SECRET
+from jobs.environment.detect.job_variables import DUMMY_SECRET
 from jobs.environment.detect.stacks import detect
 from jobs.environment.detect.starter import starter
 from jobs.environment.load_config import config_from_files
@@ -201,3 +201,59 @@ def test_mysqls_root_has_the_password_that_its_container_gives_it(env, passwords
 def test_a_root_password_that_could_not_be_used_is_an_error(service):
     ((_, message),) = problems(f"services: [{{{service}, root_password: top}}]")
     assert "`root_password`" in message
+
+
+def variable_and_report(value):
+    steps = [{"run": 'echo "EARLIER=${{ secrets.A }}" >> $GITHUB_ENV'}, {"run": "pytest", "env": {"API": value}}]
+    config = configured(with_job(steps=steps))
+    return dict(config.setup.env).get("API"), " ".join(config.detected)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "secrets['X']",
+        "SECRETS.x",
+        "secrets[format('KEY_{0}', matrix.region)]",
+        "github.token",
+        "github['token']",
+        "fromJSON(secrets.X).key",
+        "vars.X || secrets.X",
+        "github.ref == 'main' && secrets.X || secrets.Y",
+        "env['EARLIER']",
+    ],
+)
+def test_a_secret_in_any_spelling_becomes_the_dummy_that_the_report_names(expression):
+    value, said = variable_and_report("Bearer ${{ " + expression + " }}")
+    assert value == f"Bearer {DUMMY_SECRET}"
+    assert "a dummy stands in `EARLIER`, `API`." in said and "could not be worked out" not in said
+
+
+@pytest.mark.parametrize(
+    "expression", ["vars.X", "github.sha", "steps.secrets.outputs.x", "secrets.X != ''", "hashFiles('secrets')"]
+)
+def test_a_variable_that_cannot_be_worked_out_is_named(expression):
+    value, said = variable_and_report("${{ " + expression + " }}")
+    assert value is None and "CI sets `API`, which could not be worked out" in said
+
+
+def test_a_secret_on_the_tests_command_line_becomes_the_dummy_too():
+    config = configured(with_job(steps=[{"run": 'API="${{ secrets.X }}" pytest'}]))
+    assert dict(config.setup.env) == {"API": DUMMY_SECRET}
+
+
+def test_what_steps_and_containers_leave_unknown_is_named_unless_a_service_gives_it():
+    project = with_job(
+        env={"DATABASE_URL": "${{ vars.URL }}", "CODECOV_NAME": "${{ github.sha }}"},
+        services={
+            "db": {"image": "postgres", "env": {"POSTGRES_DB": "${{ vars.DB }}"}},
+            "queue": {"image": "${{ vars.QUEUE }}"},
+        },
+        steps=[
+            {"run": 'echo "TODAY=$(date)" >> $GITHUB_ENV'},
+            {"run": "echo SLOW=1 >> $GITHUB_ENV", "if": "github.ref == 'main'"},
+            {"run": "pytest"},
+        ],
+    )
+    names = "`TODAY`, `SLOW`, `services.db.env.POSTGRES_DB`, `services.queue.image`"
+    assert f"CI sets {names}, which" in " ".join(configured(project).detected)

@@ -14,11 +14,17 @@ from jobs.config.runners import called_script
 from jobs.config.services import HOST, USUAL_PORTS, Service, ServiceName
 from jobs.environment.detect.compose import read_compose
 from jobs.environment.detect.containers import Container, service_section
-from jobs.environment.detect.workflows import EXPRESSION, WorkflowJob, workflow_jobs
+from jobs.environment.detect.job_variables import (
+    DUMMY_SECRET,
+    Variables,
+    fill_in,
+    fill_in_all,
+    known,
+    variables_of_tests,
+)
+from jobs.environment.detect.workflows import WorkflowJob, workflow_jobs
 from jobs.syntax import shell
 from jobs.syntax.make import parse_makefile
-
-DUMMY_SECRET = "dummy-value-in-place-of-a-secret-0123456789"  # long, since frameworks refuse a short key
 
 _DRIVERS: dict[ServiceName, str] = {
     "postgres": r'psycopg|asyncpg|pg8000|postgres|"pg"|pg-promise|pg-native|slonik|prisma|jackc/pgx|lib/pq',
@@ -28,9 +34,6 @@ _DRIVERS: dict[ServiceName, str] = {
 _MANIFEST = re.compile(r"(package\.json|pyproject\.toml|Pipfile|setup\.py|go\.mod|Cargo\.toml|requirements.*txt)$")
 _STARTED_BY_A_STEP = re.compile(r"(?:setup-|action-|(?:systemctl start|service) |/)(postgres|mysql|mariadb|redis)")
 _STARTS_CONTAINERS = re.compile(r"docker[ -]compose|compose-action|docker run")
-_EXPORTS = re.compile(r"""echo +(["']?)(?P<name>\w+)=(?P<value>.*)\1 *>> *"?\$\{?GITHUB_ENV\}?"?""")
-_NAMES_A_SECRET = re.compile("SECRET|KEY|TOKEN|PASSWORD|SALT")
-_SERVICE_PORT = re.compile(r"job\.services\.[\w-]+\.ports\[['\"]?(\d+)['\"]?\]")
 # These are for CI's own tools, or would change how setup installs or how a runner reports.
 _NOT_FOR_TESTS = re.compile(
     r"(?i)(UV|PIP|PIPENV|POETRY|PDM|HATCH|TOX|NOX|NPM|PNPM|YARN|COREPACK|CARGO|RUST|CGO|TURBO|NX|CODECOV|COVERALLS"
@@ -63,12 +66,33 @@ def find_surroundings(files: Files) -> Surroundings:
     if not jobs:
         return _from_compose(files, {})
     job = jobs[0]
-    written = job.env | dict(_exported(job))
-    written |= {name: value for step in job.test_steps for name, value in table(step, "env").items()}
-    env = _fill_in_all(job, {name: value for name, value in written.items() if _is_for_tests(name)})
+    env = {name: value for name, value in variables_of_tests(job).items() if _is_for_tests(name)}
     if _uses_compose(job, files) and not _containers_of(job):
-        return _from_compose(files, env)
-    return _describe(job.path, _containers_of(job), env)
+        found = _from_compose(files, known(env))
+    else:
+        found = _describe(job.path, _containers_of(job), known(env))
+    if missing := [*_missing(env, found), *_unknown_settings(job)]:
+        names = ", ".join(map(quoted, missing))
+        found.sentences.append(
+            f"CI sets {names}, which could not be worked out, so tests may fail for want of it."
+        )
+    return found
+
+
+def _missing(env: Variables, found: Surroundings) -> list[str]:
+    """Name those of CI's variables that the tests do not get, even from a service."""
+    services = (ServiceSection.model_validate(section).service for section in found.services)
+    given = set(found.env).union(*(service.variables for service in services))
+    return [name for name in env if name not in given]
+
+
+def _unknown_settings(job: WorkflowJob) -> Iterator[str]:
+    """Name the images and variables of a job's containers that only GitHub could tell."""
+    for host, section in table(job.job, "services").items():
+        if fill_in(job, table(section).get("image", section)) is None:
+            yield f"services.{host}.image"
+        env = fill_in_all(job, table(section, "env"))
+        yield from (f"services.{host}.env.{name}" for name, value in env.items() if value is None)
 
 
 def _from_compose(files: Files, env: dict[str, str]) -> Surroundings:
@@ -147,18 +171,6 @@ def _with_working_addresses(env: Mapping[str, str], service: Service) -> dict[st
     return {name: value for name, value in env.items() if value != DUMMY_SECRET or name not in service.variables}
 
 
-def _exported(job: WorkflowJob) -> Iterator[tuple[str, str]]:
-    """Yield the variables that steps write to GITHUB_ENV. Of those that a shell works out, only secrets get a value."""
-    for step, line in job.lines:
-        export = _EXPORTS.fullmatch(line)
-        if not export or "if" in step:
-            continue
-        if not re.search("[$`]", EXPRESSION.sub("", export["value"])):
-            yield export["name"], export["value"].strip()
-        elif _NAMES_A_SECRET.search(export["name"]):
-            yield export["name"], DUMMY_SECRET
-
-
 def _is_for_tests(name: str) -> bool:
     return bool(re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)) and not _NOT_FOR_TESTS.fullmatch(name)
 
@@ -185,44 +197,12 @@ def _containers_of(job: WorkflowJob) -> list[Container]:
     """List a job's service containers, and the servers that its steps start whatever the matrix says."""
     containers = []
     for host, section in table(job.job, "services").items():
-        image = _fill_in(job, table(section).get("image", section))
-        ports = [_fill_in(job, port) or "" for port in strings(table(section).get("ports"))]
+        image = fill_in(job, table(section).get("image", section))
+        ports = [fill_in(job, port) or "" for port in strings(table(section).get("ports"))]
         if image:
-            containers.append(Container(host, image, _fill_in_all(job, table(section, "env")), ports))
+            containers.append(Container(host, image, known(fill_in_all(job, table(section, "env"))), ports))
     for step in job.steps:
         starts = re.findall(r"(?:systemctl start|service) \w+", str(step.get("run"))) or [str(step.get("uses"))]
         for started in filter(None, map(_STARTED_BY_A_STEP.search, starts)) if "if" not in step else ():
             containers.append(Container(started[1], started[1], {}, []))
     return containers
-
-
-def _fill_in_all(job: WorkflowJob, written: Mapping[str, Any]) -> dict[str, str]:
-    filled_in = {name: _fill_in(job, value) for name, value in written.items()}
-    return {name: value for name, value in filled_in.items() if value is not None}
-
-
-def _fill_in(job: WorkflowJob, text: object, follow_variables: bool = True) -> str | None:
-    """Work out some text's expressions for the job's first run. Return None if one of them needs GitHub."""
-    if not isinstance(text, str):
-        return None
-    for expression in EXPRESSION.finditer(text):
-        value = _evaluate(job, expression[1], follow_variables)
-        if value is None:
-            return None
-        text = text.replace(expression[0], value)
-    return text
-
-
-def _evaluate(job: WorkflowJob, expression: str, follow_variables: bool) -> str | None:
-    context, _, name = expression.partition(".")
-    if default := re.fullmatch(r"(?:secrets|vars)\.\w+\s*\|\|\s*'([^']*)'", expression):
-        return default[1]
-    if port := _SERVICE_PORT.fullmatch(expression):
-        return port[1]
-    if context == "secrets":
-        return DUMMY_SECRET
-    if context == "matrix":
-        return job.first_combination.get(name)
-    if context == "env" and follow_variables:
-        return _fill_in(job, job.env.get(name), follow_variables=False)
-    return None
