@@ -79,3 +79,65 @@ def test_a_job_in_one_projects_folder_enforces_no_linter_of_another(command, une
     jobs = {"lib": job("lib", "npm test"), "web": job("web", "npm test", command)}
     project = {"lib/package.json": package, "web/package.json": package, ".github/workflows/ci.yml": {"jobs": jobs}}
     assert detect(files(project)).unenforced == unenforced
+
+
+NOXFILE = """
+    @nox.session(name="style")
+    def check(session):
+        session.run("pyright")
+
+    @nox.session
+    def other(session):
+        session.run("pylint")
+"""
+TOX = "[tox]\nenvlist = py3{11,12}, style\n[testenv:style]\ncommands = pyright\n[testenv:other]\ncommands = pylint"
+LINT = "#!/usr/bin/env bash\npyright\n"
+
+
+@pytest.mark.parametrize(
+    ("step", "project"),
+    [
+        ("./scripts/lint", {"scripts/lint": LINT}),
+        ("sh -e scripts/lint", {"scripts/lint": "${PREFIX}pyright"}),
+        ("uv run scripts/all", {"scripts/all": '#!/bin/sh\n"$(dirname "$0")/lint"\n$0', "scripts/lint": LINT}),
+        ("cd scripts && ./lint", {"scripts/lint": LINT}),
+        ("bash -c 'pyright src'", {}),
+        ("tox -e style", {"tox.ini": TOX}),
+        ("uvx --with tox-uv tox run -epy,style", {"tox.ini": TOX}),
+        ("tox", {"tox.ini": TOX}),
+        ({"run": "tox", "env": {"TOXENV": "style"}}, {"tox.ini": TOX.replace(", style", "")}),
+        ("tox -e py-style", {"tox.ini": "[testenv]\ncommands =\n  style: pyright\n  other: pylint"}),
+        ("tox -e style", {"tox.ini": "[testenv:{style,types}]\ncommands = {envpython} -m pyright {posargs}"}),
+        ("tox -e style", {"tox.toml": "env.style.commands = [['pyright']]\nenv.other.commands = [['pylint']]"}),
+        ("nox -s tests style", {"noxfile.py": NOXFILE}),
+        ("make ci", {"Makefile": "ci: lint\nlint: types\ntypes:\n\t@pyright\nother:\n\tpylint\n"}),
+        ("make", {"Makefile": "TOOL = pyright\nall:\n\t$(MAKE) types\ntypes:\n\t$(TOOL)\n"}),
+        ("make -C ci a", {"ci/Makefile": "include b.mk\na: b\n", "ci/b.mk": "b:\n\tcd x\n\t./c\n", "ci/c": LINT}),
+        ("just ci", {"justfile": "ci: types\ntypes:\n    pyright\n"}),
+        ("task ci", {"Taskfile.yml": "tasks: {ci: {deps: [types]}, types: {cmds: [pyright]}}"}),
+        ("poetry run poe ci", {"pyproject.toml": "[tool.poe.tasks]\nci = ['types']\ntypes.cmd = 'pyright'"}),
+        ("pdm run types", {"pyproject.toml": "[tool.pdm.scripts]\ntypes = 'pyright'"}),
+        ("hatch run lint:all", {"pyproject.toml": "[tool.hatch.envs.lint.scripts]\nall = ['a']\na = 'pyright'"}),
+        ({"uses": "./ci/lint"}, {"ci/lint/action.yml": "runs: {steps: [{run: pyright}]}"}),
+        ("uvx pyright", {}),
+        ("uv tool run --from 'pyright>=1' pyright", {}),
+        ("pipx run pyright==1.1.400", {}),
+        ("npx -y pyright@latest", {}),
+        ("pnpm dlx pyright", {}),
+    ],
+)
+def test_a_linter_is_named_however_ci_reaches_it(step, project):
+    found = detected({"requirements.txt": "pytest", "tests/test_a.py": ""} | project, step)
+    assert found.sentences[-1] == "CI also runs `pyright`, which no check here does."
+
+
+def test_a_linter_that_the_matrix_chooses_is_named():
+    job = {"strategy": {"matrix": {"env": ["py", "other"]}}, "steps": [{"run": "tox -e ${{ matrix.env }}"}]}
+    project = {"requirements.txt": "", "a.py": "", "tox.ini": TOX, ".github/workflows/ci.yml": {"jobs": {"ci": job}}}
+    assert detect(files(project)).sentences[-1] == "CI also runs `pylint`, which no check here does."
+
+
+@pytest.mark.parametrize("step", ["cat scripts/lint", "uv tool install pyright", "pnpm add pyright", "tox -e py312"])
+def test_a_linter_that_ci_does_not_start_is_not_named(step):
+    project = {"requirements.txt": "pytest", "tests/test_a.py": "", "scripts/lint": LINT, "tox.ini": TOX}
+    assert "pyright" not in " ".join(detected(project, step).sentences)

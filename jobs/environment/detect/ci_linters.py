@@ -1,17 +1,16 @@
 """Compare the linters and type checkers that CI runs with those that the detected checks run."""
 
-import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
-from jobs.config.files import Files, table
-from jobs.config.runners import called_script, runners_in
+from jobs.config.files import Files, table, tables
+from jobs.config.runners import runners_in
 from jobs.environment.detect.hints import has_placeholder
 from jobs.environment.detect.project import Project, contains
+from jobs.environment.detect.reached_commands import reached_commands
 from jobs.environment.detect.workflows import WorkflowJob, workflow_jobs
 from jobs.syntax import shell
-from jobs.syntax.make import parse_makefile
 
 # By the package that holds each.
 NODE_LINTERS = {
@@ -31,7 +30,7 @@ _ONLY_INSTALLS = re.compile(r"(npm|pnpm|yarn|bun|uv|poetry|pip|corepack)( (i|ci|
 
 def linters_not_run(files: Files, projects: Iterable[Project]) -> list[str]:
     """List the linters whose failure would fail CI, and that none of the projects' checks runs."""
-    checks = ((check.run, files.under(project.folder)) for project in projects for check in project.checks.values())
+    checks = ((check.run, files, project.folder) for project in projects for check in project.checks.values())
     return sorted(_linters_in_ci(workflow_jobs(files), files).difference(*(_linters_in(*check) for check in checks)))
 
 
@@ -48,7 +47,7 @@ def unenforced_linters(files: Files, project: Project) -> list[str]:
     scripts = table(own.data("package.json"), "scripts")
 
     def is_unenforced(name: str, command: str) -> bool:
-        linters = _linters_in(command, own)
+        linters = _linters_in(command, files, project.folder)
         is_named = any(word in said for word in linters | {name, *scripts.keys() & set(shell.words(command))})
         return bool(linters) and not (is_named or linters & in_ci or runners_in(command, scripts))
 
@@ -59,11 +58,17 @@ def unenforced_linters(files: Files, project: Project) -> list[str]:
 def linters_of(job: WorkflowJob, files: Files) -> set[str]:
     """Name the linters whose failure would fail a job."""
     found: set[str] = set()
-    for step in job.steps:
-        if not job.may_fail(step):
-            found.update(_linters_in(str(step.get("run") or ""), files.under(job.folder_of(step))))
+    for outer in job.steps:
+        for step in () if job.may_fail(outer) else (outer, *_steps_of_own_action(outer, files)):
+            found.update(*(_linters_in(script, files, job.folder_of(step)) for script in _scripts_of(job, step)))
             found.update(_linters_in_action(step))
     return found
+
+
+def _steps_of_own_action(step: dict[str, Any], files: Files) -> list[dict[str, Any]]:
+    folder = str(step.get("uses")).removeprefix("./").rstrip("/")
+    action = files.data(f"{folder}/action.yml") or files.data(f"{folder}/action.yaml")
+    return tables(table(action, "runs").get("steps"))
 
 
 def _linters_in_action(step: dict[str, Any]) -> set[str]:
@@ -87,25 +92,15 @@ def _may_reach(job: WorkflowJob, folder: str) -> bool:
     return not works_elsewhere or any(map(_linters_in_action, job.steps))
 
 
-def _linters_in(script: str, files: Files) -> set[str]:
-    """Name the linters that a script starts, itself or through the scripts and make targets that it calls."""
-    found: set[str] = set()
-    pending = [script]
-    seen = {script}
-    while pending:
-        for words in shell.simple_commands(pending.pop()):
-            call = shell.strip_launchers(words)
-            found.update(["ruff format"] if call[:2] == ["ruff", "format"] else _LINTERS.intersection(call[:1]))
-            called = set(_called_scripts(words, files)) - seen
-            seen |= called
-            pending += called
-    return found
+def _scripts_of(job: WorkflowJob, step: dict[str, Any]) -> list[str]:
+    """Write out a step's commands for each value of the matrix, and the call of tox that its TOXENV stands for."""
+    lines = str(step.get("run") or "").splitlines()
+    script = "\n".join(each for line in lines for each in job.values(line) or [line])
+    chosen = job.values((job.env | table(step, "env")).get("TOXENV")) if "tox" in script else []
+    return [script, *(f"tox -e {name}" for name in chosen)]
 
 
-def _called_scripts(words: list[str], files: Files) -> Iterator[str]:
-    if script := called_script(" ".join(words), table(files.data("package.json"), "scripts")):
-        yield script.text
-    yield from (files.text(posixpath.normpath(word)) for word in words if word.endswith(".sh"))
-    if words[:1] == ["make"]:
-        rules = (rule for rule in parse_makefile(files.text("Makefile")).rules if set(rule.targets) & set(words))
-        yield "\n".join(command.lstrip("@-") for rule in rules for command in rule.commands)
+def _linters_in(script: str, files: Files, folder: str = ".") -> set[str]:
+    """Name the linters that a script starts, itself or through the scripts, targets and tasks that it calls."""
+    calls = (call for call in reached_commands(script, files, folder) if call[0] in _LINTERS)
+    return {"ruff format" if call[:2] == ["ruff", "format"] else call[0] for call in calls}

@@ -3,7 +3,7 @@
 import ast
 import shlex
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 _EXTRAS = "extras_require"
 _FILE_NAME = "<script>"
@@ -43,9 +43,24 @@ def nox_sessions(noxfile: str) -> Iterator[list[str]]:
     module = _parse(noxfile)
     for function in module.body if module else []:
         if isinstance(function, ast.FunctionDef):
-            calls = [node for node in ast.walk(function) if isinstance(node, ast.Call)]
-            calls.sort(key=lambda call: (call.lineno, call.col_offset))
-            yield [shlex.join(argv) for argv in map(_session_command, calls) if argv]
+            yield _commands_of(function)
+
+
+def nox_commands(noxfile: str, names: Collection[str]) -> Iterator[str]:
+    """Yield the commands of some sessions; with none named, of those that a bare `nox` runs."""
+    module = _parse(noxfile)
+    wanted = set(names) or {name for value in _values_named("sessions", module) for name in _strings(value)}
+    for function in module.body if module else []:
+        if isinstance(function, ast.FunctionDef):
+            given = (value for decorator in function.decorator_list for value in _values_named("name", decorator))
+            if not wanted or wanted & {function.name, *(name for value in given for name in _strings(value))}:
+                yield from _commands_of(function)
+
+
+def _commands_of(function: ast.FunctionDef) -> list[str]:
+    calls = [node for node in ast.walk(function) if isinstance(node, ast.Call)]
+    calls.sort(key=lambda call: (call.lineno, call.col_offset))
+    return [shlex.join(argv) for argv in map(_session_command, calls) if argv]
 
 
 def _session_command(call: ast.Call) -> list[str] | None:
@@ -65,7 +80,7 @@ def _parse(source: str) -> ast.Module | None:
         return None
 
 
-def _values_named(name: str, module: ast.Module | None) -> Iterator[ast.expr]:
+def _values_named(name: str, module: ast.AST | None) -> Iterator[ast.expr]:
     """Find the values given to a name: as a keyword argument, by assignment, or as a dictionary's item."""
     for node in ast.walk(module) if module else []:
         match node:

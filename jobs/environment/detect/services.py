@@ -73,9 +73,7 @@ def find_surroundings(files: Files) -> Surroundings:
         found = _describe(job.path, _containers_of(job), known(env))
     if missing := [*_missing(env, found), *_unknown_settings(job)]:
         names = ", ".join(map(quoted, missing))
-        found.sentences.append(
-            f"CI sets {names}, which could not be worked out, so tests may fail for want of it."
-        )
+        found.sentences.append(f"CI sets {names}, which could not be worked out, so tests may fail for want of it.")
     return found
 
 

@@ -3,7 +3,7 @@
 import configparser
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -61,6 +61,18 @@ class Tox:
         for environment in (self._toml_default, *table(self._toml, "env").values()):
             yield list(_toml_commands(table(environment)))
 
+    def commands_of(self, names: Collection[str]) -> Iterator[str]:
+        """Yield the commands of some environments; with none named, of those that a bare `tox` runs."""
+        settings = self._ini.get("tox", self._toml)
+        listed = settings.get("envlist") or settings.get("env_list") or "py"
+        for name in names or re.findall(r"(?:[\w.-]|\{[^}]*\})+", " ".join(strings(listed) or [str(listed)])):
+            factors = _factors(name)
+            own = [keys for title, keys in self._ini.items() if _is_section_for(title, factors)]
+            for section in [keys for keys in own if "commands" in keys] or [self._ini.get("testenv", {})]:
+                commands = "\n".join(section.get(key, "") for key in _COMMAND_KEYS).replace("\\\n", " ")
+                yield from _lines_for(factors, _ROOT_PLACEHOLDER.sub("", _POSARGS.sub(r"\1", commands)))
+            yield from _toml_commands(self._toml_default | table(self._toml, "env", name))
+
     @cached_property
     def _toml(self) -> dict[str, Any]:
         return self._files.data("tox.toml") or table(self._files.data("pyproject.toml"), "tool", "tox")
@@ -100,6 +112,24 @@ def _toml_commands(environment: dict[str, Any]) -> Iterator[str]:
 def _unconditional_lines(text: str) -> list[str]:
     lines = (line.strip() for line in text.splitlines())
     return [line for line in lines if line and not _CONDITIONAL_LINE.match(line)]
+
+
+def _factors(name: str) -> set[str]:
+    return set(re.findall(r"[\w.]+", name))
+
+
+def _is_section_for(title: str, factors: set[str]) -> bool:
+    """Say whether a section, such as `testenv:lint` or `testenv:{lint,types}`, is an environment's own."""
+    own = _factors(title.removeprefix("testenv:"))
+    return title.startswith("testenv:") and (factors <= own if "{" in title else factors == own)
+
+
+def _lines_for(factors: set[str], text: str) -> Iterator[str]:
+    """Yield the lines that hold for an environment: those for all, and those that name one of its factors."""
+    yield from _unconditional_lines(text)
+    for condition, line in re.findall(r"^\s*([\w{},.-]+): (.*)", text, re.M):
+        if factors & _factors(condition):
+            yield line
 
 
 def _split_at_commas(items: list[str]) -> list[str]:
