@@ -11,7 +11,7 @@ from jobs.loop.records import Revision
 from jobs.object_ids import TreeId
 from jobs.phases.context import RunContext
 from jobs.phases.failures import WorkRejected
-from jobs.phases.rewritten_tests import Replacement, replaceable_tests, with_rewritten_tests
+from jobs.phases.rewritten_tests import Replacement, harmed_files, replaceable_tests, with_rewritten_tests
 from jobs.phases.verify import passing_form
 from jobs.syntax.source import SourceFile, differ_only_in_comments
 from jobs.verify.breakages import is_only_for_people
@@ -41,6 +41,7 @@ def with_review_edits(run: RunContext, event: Weeded, edits: ReviewEdits) -> Wee
         raise WorkRejected(["This review may not change the code. Leave it, and report what is wrong as a finding."])
 
     barred = {path: why for path in paths if (why := _why_barred(run, path, edits.tree, is_code=path in code))}
+    barred |= dict.fromkeys(_change_own_tests(run, paths - barred.keys(), edits.tree), "they change existing tests.")
     for why in sorted(set(barred.values())):
         event = _with_note(event, [path for path in barred if barred[path] == why], why)
     paths, code = paths - barred.keys(), code - barred.keys()
@@ -100,6 +101,15 @@ def _why_barred(run: RunContext, path: str, edited: TreeId, *, is_code: bool) ->
     if _may_undo_a_persons_wish(run, path, edited):
         return "they take out lines that a person may have written or asked for."
     return None
+
+
+def _change_own_tests(run: RunContext, paths: set[str], edited: TreeId) -> set[str]:
+    """Find the files with no generated test in which the project's tests lose something, to leave out only those."""
+    generated = {test.file for test in replaceable_tests(run)}
+    others = set(filter(run.config.is_test, paths)) - generated
+    if not generated or not others:
+        return set()
+    return others & harmed_files(run, run.with_files_from(run.state.trees.work, source=edited, only=paths.__contains__))
 
 
 def _may_undo_a_persons_wish(run: RunContext, path: str, edited: TreeId) -> bool:

@@ -13,7 +13,9 @@ from jobs.phases.consent import generated_files
 from jobs.phases.context import RunContext
 from jobs.phases.results import Result
 from jobs.phases.verify import passing_form
-from jobs.phases.wrong_tests import source_of_test
+from jobs.phases.wrong_tests import has_test, source_of_test
+from jobs.syntax.added_tests import without_added_tests
+from jobs.syntax.source import SourceFile
 from jobs.verify.request import Observation
 
 
@@ -28,9 +30,16 @@ def replaceable_tests(run: RunContext) -> list[TestRef]:
     """List the generated tests that weed may rewrite. That takes a runner that reports test by test."""
     if not run.state.is_implemented or not any(check.report for check in run.config.checks):
         return []
-    files = _replaceable_files(run)
     written = [each for each in _undelivered(run) if each.kind in ("new", "preserving")]
-    return list(dict.fromkeys(test for each in written for test in each.tests if test.file in files))
+    tests = dict.fromkeys(test for each in written for test in each.tests)
+    return [test for test in tests if not _was_updated(run, test)]
+
+
+def harmed_files(run: RunContext, work: TreeId) -> set[str]:
+    """List the test files in which the work takes something from the project's own tests."""
+    tests = run.with_files_from(run.reference_tree(), source=work, only=run.config.is_test)
+    violations = run.verifier.guard(_without_generated_tests(run), tests)
+    return {each.path or "" for each in violations if each.blocks and not adds_a_test(run, each)}
 
 
 def with_rewritten_tests(run: RunContext, event: Weeded, replacements: Sequence[Replacement]) -> Weeded | None:
@@ -42,7 +51,7 @@ def with_rewritten_tests(run: RunContext, event: Weeded, replacements: Sequence[
     before, work = run.state.trees, event.trees.work
     trees = event.trees.replace(interface=run.with_files_from(before.interface, source=work, only=run.config.is_test))
     rewritten = event.model_copy(update={"trees": trees})
-    if _harms_other_tests(run, run.after(rewritten)) or _alters_a_reproduction(run, work):
+    if harmed_files(run, work) or _alters_a_reproduction(run, work):
         return None
     under_old_tests = before.replace(work=run.with_files_from(work, source=before.interface, only=run.config.is_test))
     if not passing_form(run, Weeded(trees=under_old_tests)):
@@ -56,17 +65,22 @@ def _undelivered(run: RunContext) -> list[Disposition]:
     return [each for each in run.state.tests.dispositions if not each.delivered and not is_reproduction(run, each)]
 
 
-def _replaceable_files(run: RunContext) -> set[str]:
-    """Where propagate changed a test of the project's own, no guard could tell a further loss from that one."""
-    return generated_files(run) - {change.file for change in run.state.tests.changed}
+def _was_updated(run: RunContext, test: TestRef) -> bool:
+    """Whether it is one of the project's own tests, in a file where the spec's change required an update."""
+    is_in_updated_file = any(change.file == test.file for change in run.state.tests.changed)
+    return is_in_updated_file and has_test(run, run.state.trees.baseline, test)
 
 
-def _harms_other_tests(run: RunContext, rewritten: RunContext) -> bool:
-    """Whether the guards object to the new tests, read as additions to a tree that never had the generated ones."""
-    baseline = run.state.trees.baseline
-    without = run.with_files_from(run.reference_tree(), source=baseline, only=_replaceable_files(run).__contains__)
-    violations = run.verifier.guard(without, rewritten.reference_tree())
-    return any(violation.blocks and not adds_a_test(run, violation) for violation in violations)
+def _without_generated_tests(run: RunContext) -> TreeId:
+    """Return the reference tree with only the project's own tests, updated where the spec's change required it."""
+    repo, baseline, reference = run.repo, run.state.trees.baseline, run.reference_tree()
+    updated = {change.file for change in run.state.tests.changed}
+    tree = run.with_files_from(reference, source=baseline, only=(generated_files(run) - updated).__contains__)
+    for path in updated & generated_files(run):
+        before, after = (SourceFile(path, repo.text(each, path) or "") for each in (baseline, reference))
+        if (own_tests := without_added_tests(before, after)) != after.text:
+            tree = repo.edit(tree, {path: repo.store(own_tests.encode())})
+    return tree
 
 
 def _alters_a_reproduction(run: RunContext, work: TreeId) -> bool:

@@ -45,6 +45,11 @@ def source_of_test(run: RunContext, tree: TreeId, test: TestRef) -> str:
     return _text_of(_named_in(test.name, source), source) or run.repo.text(tree, test.file) or ""
 
 
+def has_test(run: RunContext, tree: TreeId, test: TestRef) -> bool:
+    """Whether the tree defines a test of that name in its file."""
+    return _named_in(test.name, _source(run, tree, test.file)) is not None
+
+
 def _with_corrections(
     run: RunContext, change: FileChange, disputed: Iterable[str], before: TreeId, after: TreeId
 ) -> bytes | None:

@@ -28,10 +28,12 @@ from tests.support.story import (
     shipping_code,
     shipping_spec,
     shipping_tests,
+    unit_tests,
 )
 
 ONE_TEST = shipping_tests(test_fees="assertEqual([shipping(4999), shipping(5000)], [499, 0])")
 OLD_TESTS = "tests/test_prices.py"
+OWN_TEST = "\n    def test_own(self):\n        self.assertEqual(1 + 1, 2)\n"
 
 
 def ref(name, file=VISIBLE):
@@ -170,9 +172,8 @@ def test_the_second_implementers_tests_can_be_delivered_with_its_code(terminal, 
         rewrites({VISIBLE: ONE_TEST}, new=[]),
         rewrites({VISIBLE: ONE_TEST}, new=["test_that_is_not_there"]),
         rewrites({VISIBLE: ONE_TEST}, new=["test_total_adds_up"], file=OLD_TESTS),
-        rewrites({VISIBLE: ONE_TEST, OLD_TESTS: PROJECT[OLD_TESTS].replace("350", "total([100, 250])")}),
     ],
-    ids=["pass without the code", "fail", "are none", "do not exist", "were there", "weaken an older test"],
+    ids=["pass without the code", "fail", "are none", "do not exist", "were there"],
 )
 def test_the_generated_tests_stay_if_their_replacements(terminal, weed):
     report = terminal.runs(
@@ -341,3 +342,35 @@ def test_what_no_test_holds_is_found_again_after_weeds_edits(terminal):
     report = terminal.runs(SPECIFY, TESTS, RIGHT, adds, AGREES)
 
     assert [(place["path"], place["line"]) for place in report["unheld"]] == [(CODE, 5)]
+
+
+def updating(file):
+    """A tester that also has to update a test of the project's own, which is in that file."""
+    own = TESTS.files[VISIBLE] + OWN_TEST if file == VISIBLE else PROJECT[OLD_TESTS].replace("250]), 350", "50]), 150")
+    return TESTS.but({file: own}, {"changed_tests": [{"file": file, "because": "Shipping", "how": "Smaller."}]})
+
+
+@pytest.mark.parametrize(
+    ("own", "is_kept"),
+    [(OWN_TEST, True), (OWN_TEST.replace("1 + 1", "2"), False), ("", False)],
+    ids=["untouched", "weakened", "removed"],
+)
+def test_generated_tests_can_be_rewritten_beside_an_updated_test_that_stays_as_it_is(terminal, own, is_kept):
+    terminal.commit({VISIBLE: unit_tests("", test_own="assertEqual(1 + 2, 3)")})
+    tester = updating(VISIBLE)
+
+    report = terminal.runs(SPECIFY, tester, RIGHT, rewrites({VISIBLE: ONE_TEST + own}))
+
+    expected = ONE_TEST + own if is_kept else tester.files[VISIBLE]
+    assert (ended(report), terminal.delivered(VISIBLE)) == (CONVERGED, expected.strip())
+
+
+@pytest.mark.parametrize("tester", [TESTS, updating(OLD_TESTS)], ids=["as it was", "updated"])
+def test_an_older_test_cannot_be_weakened_and_the_rewrite_of_another_file_is_still_kept(terminal, tester):
+    weaker = PROJECT[OLD_TESTS].replace("350", "total([100, 250])")
+
+    report = terminal.runs(SPECIFY, tester, RIGHT, rewrites({VISIBLE: ONE_TEST, OLD_TESTS: weaker}))
+
+    assert (ended(report), terminal.delivered(VISIBLE)) == (CONVERGED, ONE_TEST.strip())
+    assert terminal.delivered(OLD_TESTS) == (PROJECT | tester.files)[OLD_TESTS].strip()
+    assert any(f"{OLD_TESTS} were left out" in note for note in terminal.state.notes)

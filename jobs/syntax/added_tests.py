@@ -1,0 +1,42 @@
+"""Tell the tests that a file has gained from those that it had."""
+
+from collections.abc import Iterable, Iterator
+
+from jobs.syntax.source import SourceFile
+from jobs.syntax.statements import declares_a_test, is_suite, keywords, label
+from jobs.syntax.tree import Span, SyntaxNode
+
+_Place = tuple[str, ...]  # a test's name, after those of the classes or suites around it
+
+
+def without_added_tests(before: SourceFile, after: SourceFile) -> str:
+    """Return the later text less the tests and suites that it gained.
+
+    If it also lost one, nothing is taken out, since a test that seems new may be that one under another name.
+    """
+    old = {place for place, _ in _tests(before.statements)}
+    new = list(_tests(after.statements))
+    if old - {place for place, _ in new}:
+        return after.text
+    return after.without(_with_marks(after, span) for place, span in new if place not in old)
+
+
+def _with_marks(source: SourceFile, span: Span) -> Span:
+    """Widen a statement to its first decorator's `@` and its `;`, which the syntax tree leaves out."""
+    start = span.start - 1 if source.data.endswith(b"@", 0, span.start) else span.start
+    end = span.end + 1 if source.data.startswith(b";", span.end) else span.end
+    return Span(start, end)
+
+
+def _tests(statements: Iterable[SyntaxNode], outer: _Place = ()) -> Iterator[tuple[_Place, Span]]:
+    for statement in statements:
+        name = label(statement)
+        if not name:
+            continue
+        place = (*outer, name.strip("'\"`"))
+        inner = []
+        if "class" in keywords(statement) or is_suite(statement):
+            inner = [test for block in statement.blocks() for test in _tests(block.children, place)]
+        if inner or declares_a_test(statement) or name.lower().startswith("test"):
+            yield place, statement.span
+        yield from inner
