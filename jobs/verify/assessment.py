@@ -131,11 +131,19 @@ class Assessment:
             results = find(test, cases)
             if not results:
                 absent.append(test)
-            elif any(case.status != "passed" for case in results):
+            elif {case.status for case in results if not self._is_still_skipped(case)} != {"passed"}:
                 not_passed.append(test)
         if any(map(_runs_tests_unreported, self.evidence.checks)):
             return RequiredTests(not_passed=not_passed, unconfirmed=absent)
         return RequiredTests(absent=absent, not_passed=not_passed)
+
+    def _is_still_skipped(self, case: Case) -> bool:
+        """Tell whether the baseline skipped it too, as it may an old row of a table that a generated test adds to."""
+        before = self.evidence.baseline.get(case.check)
+        if case.status != "skipped" or not before:
+            return False
+        skipped = {(old.suite, old.name) for old in before.cases or () if old.status == "skipped"}
+        return (case.suite, case.name) in skipped
 
     def _is_blameless(self, check: str) -> bool:
         """Tell whether a check failed only for want of tests or of a readable report, which is not the code's fault."""

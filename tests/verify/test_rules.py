@@ -117,3 +117,21 @@ def test_the_tokens_that_name_a_files_content_do_not_change():
         "a0120d6137cfad85e07a377f8cd2d0e9",
         "7a0ee89de1cbeb452a52e9245c03c613",
     ]
+
+
+@pytest.mark.parametrize(
+    ("rows", "status"),
+    [
+        ({"test_b[old]": "skipped", "test_b[new]": "passed"}, "passed"),
+        ({"test_b[old]": "passed", "test_b[new]": "skipped"}, "failed"),
+        ({"test_b[old]": "failed", "test_b[new]": "passed"}, "failed"),
+        ({"test_b[old]": "skipped"}, "failed"),
+    ],
+)
+def test_a_generated_row_must_pass_though_its_table_has_one_that_was_always_skipped(rows, status):
+    before = ran(TESTS, test_a="passed", **{"test_b[old]": "skipped"})
+    required = [TestRef(file="t.py", name="test_b")]
+
+    verdict = verdict_of(baseline=before, delivered=ran(TESTS, test_a="passed", **rows), required=required)
+
+    assert verdict.status == status
