@@ -35,6 +35,11 @@ class TestRef(Record):
     def __str__(self) -> str:
         return f"{self.file}::{self.name}"
 
+    def may_be(self, other: "TestRef") -> bool:
+        """Whether the two are the same, or differ only in that one names the class or describe block."""
+        shorter, longer = sorted((_levels(self.name), _levels(other.name)), key=len)
+        return self.file == other.file and longer[-len(shorter) :] == shorter
+
 
 def bare_name(case: Case) -> str:
     """Return the name without parameters or line numbers, which stays the same from one tree to the next."""

@@ -94,7 +94,7 @@ def _proven_dispositions(
 ) -> tuple[Disposition, ...] | None:
     """Return all of the run's dispositions with their new tests, or None if one is left with no test that shows it."""
     replaceable = replaceable_tests(run)
-    successors = {each.old: each.new for each in replacements if each.old in replaceable}
+    successors = {old: each.new for each in replacements if (old := _as_listed(each.old, replaceable))}
     if not all(run.config.is_test(test.file) for tests in successors.values() for test in tests):
         return None
     with_tests = [each for each in _undelivered(run) if each.tests]
@@ -104,6 +104,12 @@ def _proven_dispositions(
         return None
     untouched = [each for each in run.state.tests.dispositions if each not in with_tests]
     return (*untouched, *filter(None, proven))
+
+
+def _as_listed(named: TestRef, listed: Sequence[TestRef]) -> TestRef | None:
+    """Find the one listed test that weed means."""
+    found = [named] if named in listed else list(filter(named.may_be, listed))
+    return found[0] if len(found) == 1 else None
 
 
 def _try_against_stubs(run: RunContext, trees: Trees, claims: Sequence[Disposition]) -> list[Disposition | None]:

@@ -155,6 +155,16 @@ def test_weeds_tests_replace_the_generated_ones_and_stand_for_their_obligations(
     assert [[test.name for test in each.tests] for each in terminal.state.tests.dispositions] == [["test_fees"]] * 2
 
 
+def test_a_replaced_test_may_be_named_with_or_without_its_class(terminal):
+    tester = TESTS.but(result=json.loads(json.dumps(TESTS.result).replace('"test_small', '"Cases::test_small')))
+    weed = rewrites({VISIBLE: ONE_TEST})
+    weed.result["replaced"][1]["old"] = ref("Cases.test_large_order")
+
+    report = terminal.runs(SPECIFY, tester, RIGHT, weed)
+
+    assert (ended(report), terminal.delivered(VISIBLE)) == (CONVERGED, ONE_TEST.strip())
+
+
 def test_the_second_implementers_tests_can_be_delivered_with_its_code(terminal, two_implementers):
     takes_b = rewrites({}, sh="git apply .trueloop-b.patch").but(result={"choice": "b"})
 
