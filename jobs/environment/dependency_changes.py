@@ -11,6 +11,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from jobs.config.files import Files, strings, table
+from jobs.environment.detect.python_scripts import parse_script
 from jobs.environment.detect.tox import parse_ini
 from jobs.environment.locks import LOCK_FILES, REQUIREMENTS_FILE, UnreadableLock, read_lock, read_requirements
 from jobs.git.repo import Repo
@@ -75,10 +76,8 @@ def _entries(files: Files, path: str) -> Iterator[tuple[str, str]]:
 
 def _in_setup_py(text: str) -> list[str]:
     """List the strings in lists that are given a name such as `install_requires` or `REQUIREMENTS`."""
-    try:
-        nodes = list(ast.walk(ast.parse(text, "<script>")))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return []
+    module = parse_script(text)
+    nodes = list(ast.walk(module)) if module else []
     named = [(str(node.arg), node.value) for node in nodes if isinstance(node, ast.keyword)]
     named += [(ast.unparse(node.targets[0]), node.value) for node in nodes if isinstance(node, ast.Assign)]
     inside = (node for name, value in named if _NAMES_REQUIREMENTS.search(name) for node in ast.walk(value))

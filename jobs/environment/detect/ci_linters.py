@@ -9,7 +9,7 @@ from jobs.config.runners import runners_in
 from jobs.environment.detect.hints import has_placeholder
 from jobs.environment.detect.project import Project, contains
 from jobs.environment.detect.reached_commands import reached_commands
-from jobs.environment.detect.workflows import WorkflowJob, workflow_jobs
+from jobs.environment.detect.workflows import WorkflowJob, own_action, workflow_jobs
 from jobs.syntax import shell
 
 # By the package that holds each.
@@ -66,9 +66,7 @@ def linters_of(job: WorkflowJob, files: Files) -> set[str]:
 
 
 def _steps_of_own_action(step: dict[str, Any], files: Files) -> list[dict[str, Any]]:
-    folder = str(step.get("uses")).removeprefix("./").rstrip("/")
-    action = files.data(f"{folder}/action.yml") or files.data(f"{folder}/action.yaml")
-    return tables(table(action, "runs").get("steps"))
+    return tables(table(own_action(step, files), "runs").get("steps"))
 
 
 def _linters_in_action(step: dict[str, Any]) -> set[str]:

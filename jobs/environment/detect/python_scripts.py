@@ -13,7 +13,7 @@ warnings.filterwarnings("ignore", module=_FILE_NAME)  # an odd escape in a proje
 
 def calls_setup(setup_py: str) -> bool:
     """Say whether a setup.py builds a package. One that does not parse is taken to, so that pip says what is wrong."""
-    module = _parse(setup_py)
+    module = parse_script(setup_py)
     if module is None:
         return "setup(" in setup_py
     return any(isinstance(node, ast.Call) and _last_name(node.func).endswith("setup") for node in ast.walk(module))
@@ -22,7 +22,7 @@ def calls_setup(setup_py: str) -> bool:
 def setup_extras(setup_py: str) -> dict[str, list[str]]:
     """Read the extras that a setup.py writes out, each with those of its requirements that are written out too."""
     extras: dict[str, list[str]] = {}
-    for value in _values_named(_EXTRAS, _parse(setup_py)):
+    for value in _values_named(_EXTRAS, parse_script(setup_py)):
         for mapping in ast.walk(value):
             if isinstance(mapping, ast.Dict):
                 for key, requirements in zip(mapping.keys, mapping.values, strict=True):
@@ -32,7 +32,7 @@ def setup_extras(setup_py: str) -> dict[str, list[str]]:
 
 def setup_python_requires(setup_py: str) -> str | None:
     """Read the range of Python's versions that a setup.py writes out."""
-    values = _values_named("python_requires", _parse(setup_py))
+    values = _values_named("python_requires", parse_script(setup_py))
     return next(
         (value.value for value in values if isinstance(value, ast.Constant) and isinstance(value.value, str)), None
     )
@@ -40,7 +40,7 @@ def setup_python_requires(setup_py: str) -> str | None:
 
 def nox_sessions(noxfile: str) -> Iterator[list[str]]:
     """Yield the commands of each function of a noxfile, with `session.install` written as `pip install`."""
-    module = _parse(noxfile)
+    module = parse_script(noxfile)
     for function in module.body if module else []:
         if isinstance(function, ast.FunctionDef):
             yield _commands_of(function)
@@ -48,7 +48,7 @@ def nox_sessions(noxfile: str) -> Iterator[list[str]]:
 
 def nox_commands(noxfile: str, names: Collection[str]) -> Iterator[str]:
     """Yield the commands of some sessions; with none named, of those that a bare `nox` runs."""
-    module = _parse(noxfile)
+    module = parse_script(noxfile)
     wanted = set(names) or {name for value in _values_named("sessions", module) for name in _strings(value)}
     for function in module.body if module else []:
         if isinstance(function, ast.FunctionDef):
@@ -73,7 +73,8 @@ def _session_command(call: ast.Call) -> list[str] | None:
     return None
 
 
-def _parse(source: str) -> ast.Module | None:
+def parse_script(source: str) -> ast.Module | None:
+    """Parse a Python script, or return None if it is not well formed."""
     try:
         return ast.parse(source, _FILE_NAME)
     except (SyntaxError, ValueError, RecursionError, MemoryError):

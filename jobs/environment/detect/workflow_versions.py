@@ -7,7 +7,7 @@ from typing import Any
 
 from jobs.config.files import Files, table, tables
 from jobs.environment.detect.version_files import version_in
-from jobs.environment.detect.workflows import EXPRESSION, WorkflowJob, workflow_jobs
+from jobs.environment.detect.workflows import EXPRESSION, WorkflowJob, own_action, workflow_jobs
 
 _INPUTS = {"python": "python-version", "nodejs": "node-version", "go": "go-version", "rust": "toolchain"}
 _IMAGES = {"python": "python", "nodejs": "node", "go": "golang", "rust": "rust"}
@@ -51,9 +51,7 @@ def _steps(files: Files, job: WorkflowJob) -> Iterator[tuple[dict[str, Any], dic
     """Yield a job's steps and those of the repository's own actions that it uses, each with what `inputs` holds."""
     of_the_workflow = _defaults(table(job.workflow, "on", "workflow_call", "inputs"))
     for step in job.steps:
-        uses = str(step.get("uses"))
-        paths = (posixpath.normpath(f"{uses}/action.{suffix}") for suffix in ("yml", "yaml") if uses.startswith("./"))
-        if action := next(filter(None, map(files.data, paths)), None):
+        if action := own_action(step, files):
             inputs = _defaults(table(action, "inputs")) | table(step, "with")
             yield from ((inner, inputs) for inner in tables(table(action, "runs").get("steps")))
         else:

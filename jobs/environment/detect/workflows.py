@@ -87,6 +87,13 @@ class WorkflowJob:
         return [value for value in filled_in if not EXPRESSION.search(value)]
 
 
+def own_action(step: dict[str, Any], files: Files) -> dict[str, Any]:
+    """Read the action that a step uses, if it is one of the repository's own."""
+    uses = str(step.get("uses"))
+    paths = (posixpath.normpath(f"{uses}/action.{suffix}") for suffix in ("yml", "yaml") if uses.startswith("./"))
+    return next(filter(None, map(files.data, paths)), {})
+
+
 def runs_tests(command: str) -> bool:
     """Tell whether one line of a step seems to run tests."""
     return any(_RUNS_TESTS.search(part) and not _ONLY_INSTALLS.search(part) for part in command.split("&&"))
