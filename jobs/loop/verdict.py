@@ -3,6 +3,7 @@
 These records go into the ledger, so every one of them is small.
 """
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
@@ -66,6 +67,11 @@ class CheckResult(Record):
     def blocks(self) -> bool:
         """Whether it keeps the tree from passing."""
         return self.status not in ("passed", "skipped") and not self.quarantined
+
+    @property
+    def complaints(self) -> Counter[tuple[str, str]]:
+        """Its annotations, counted by file and message, since an edit moves the lines."""
+        return Counter((annotation.path, annotation.message) for annotation in self.annotations)
 
 
 class Violation(Record):

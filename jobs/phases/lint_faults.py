@@ -1,6 +1,5 @@
 """Pick out what linters and compilers say about a run's own work."""
 
-from collections import Counter
 from collections.abc import Collection, Sequence
 
 from jobs.loop.verdict import CheckResult
@@ -30,11 +29,6 @@ def without_old_complaints(check: CheckResult, on_base: Sequence[CheckResult]) -
     before = next((each for each in on_base if each.name == check.name), None)
     if check.runs_tests or before is None or not check.status == before.status == "failed":
         return check
-    gained = _count_complaints(check) - _count_complaints(before)
+    gained = check.complaints - before.complaints
     fresh = tuple(note for note in check.annotations if (note.path, note.message) in gained)
     return check.model_copy(update={"annotations": fresh, "quarantined": check.quarantined or not fresh})
-
-
-def _count_complaints(check: CheckResult) -> Counter[tuple[str, str]]:
-    """Count by file and message, since an edit moves the lines."""
-    return Counter((note.path, note.message) for note in check.annotations)

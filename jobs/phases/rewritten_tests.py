@@ -74,9 +74,9 @@ def _was_updated(run: RunContext, test: TestRef) -> bool:
 def _without_generated_tests(run: RunContext) -> TreeId:
     """Return the reference tree with only the project's own tests, updated where the spec's change required it."""
     repo, baseline, reference = run.repo, run.state.trees.baseline, run.reference_tree()
-    updated = {change.file for change in run.state.tests.changed}
-    tree = run.with_files_from(reference, source=baseline, only=(generated_files(run) - updated).__contains__)
-    for path in updated & generated_files(run):
+    generated, updated = generated_files(run), {change.file for change in run.state.tests.changed}
+    tree = run.with_files_from(reference, source=baseline, only=(generated - updated).__contains__)
+    for path in updated & generated:
         before, after = (SourceFile(path, repo.text(each, path) or "") for each in (baseline, reference))
         if (own_tests := without_added_tests(before, after)) != after.text:
             tree = repo.edit(tree, {path: repo.store(own_tests.encode())})

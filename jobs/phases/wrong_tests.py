@@ -10,7 +10,7 @@ from jobs.object_ids import TreeId
 from jobs.phases.context import RunContext
 from jobs.syntax.nodes import surplus
 from jobs.syntax.source import SourceFile, comparable_statements
-from jobs.syntax.statements import declares_a_test, defined_name, is_definition, is_suite, keywords, label
+from jobs.syntax.statements import declares_a_test, defined_name, is_definition, is_suite, keywords, unquoted_label
 from jobs.syntax.tree import NodeRole, SyntaxNode
 from jobs.verify.guards import existing_tests
 
@@ -62,7 +62,7 @@ def _with_corrections(
     names = {_named_in(words, old) for words in disputed if _may_be_in(words, change.path, test_files)}
     content = old.data
     for test in reversed(list(_tests(old.statements))):
-        name = _name(test)
+        name = unquoted_label(test)
         # The person judged the test as the base has it, so their word does not cover a second rewrite.
         if name in names and _text_of(name, original) == old.text_of(test.span):
             content = content[: test.span.start] + _text_of(name, new).encode() + content[test.span.end :]
@@ -73,13 +73,13 @@ def _with_corrections(
 def _only_gains_tests(before: SourceFile, after: SourceFile) -> bool:
     """Tell whether all that a file gains is imports, tests, and new names that no runner calls by itself."""
     old, new = (list(_members(statements)) for statements in comparable_statements(before, after))
-    old_tests = set(map(_name, old))
+    old_tests = set(map(unquoted_label, old))
     old_words = {word for statement in old for word in statement.words()}
 
     def stands_apart(statement: SyntaxNode) -> bool:
         if declares_a_test(statement):
-            return _name(statement) not in old_tests
-        name = defined_name(statement) or _name(statement)
+            return unquoted_label(statement) not in old_tests
+        name = defined_name(statement) or unquoted_label(statement)
         if name is None or name in old_words:
             return False
         return not _CALLED_BY_RUNNER.match(name) and "autouse" not in statement.words()
@@ -100,7 +100,7 @@ def _may_be_in(words: str, path: str, test_files: Iterable[str]) -> bool:
 
 def _named_in(words: str, source: SourceFile) -> str | None:
     """Find the one test of a file that a dispute names. Of two that it holds the names of, the longer is meant."""
-    names = [_name(test) for test in _tests(source.statements)]
+    names = [unquoted_label(test) for test in _tests(source.statements)]
     mentioned = [name for name in names if name and _mentions(words.replace(source.path, " "), name)]
     longest = max(mentioned, key=len, default=None)
     return longest if mentioned.count(longest or "") == 1 else None
@@ -112,12 +112,12 @@ def _mentions(words: str, name: str) -> bool:
 
 def _text_of(name: str | None, source: SourceFile) -> str:
     """Return the text of the test of that name, which is empty if the file has none."""
-    return next((source.text_of(test.span) for test in _tests(source.statements) if _name(test) == name), "")
+    return next((source.text_of(test.span) for test in _tests(source.statements) if unquoted_label(test) == name), "")
 
 
 def _tests(statements: Iterable[SyntaxNode]) -> Iterator[SyntaxNode]:
     """Yield the named definitions of a file, looking inside classes and suites."""
-    return (statement for statement in _members(statements) if is_definition(statement) and _name(statement))
+    return (statement for statement in _members(statements) if is_definition(statement) and unquoted_label(statement))
 
 
 def _members(statements: Iterable[SyntaxNode]) -> Iterator[SyntaxNode]:
@@ -128,8 +128,3 @@ def _members(statements: Iterable[SyntaxNode]) -> Iterator[SyntaxNode]:
                 yield from _members(block.children)
         else:
             yield statement
-
-
-def _name(test: SyntaxNode) -> str | None:
-    name = label(test)
-    return name.strip("'\"`") if name else None

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from jobs.syntax.source import SourceFile
-from jobs.syntax.statements import declares_a_test, is_suite, keywords, label
+from jobs.syntax.statements import declares_a_test, is_suite, keywords, unquoted_label
 from jobs.syntax.tree import Span, SyntaxNode
 
 _Place = tuple[str, ...]  # a test's name, after those of the classes or suites around it
@@ -30,10 +30,10 @@ def _with_marks(source: SourceFile, span: Span) -> Span:
 
 def _tests(statements: Iterable[SyntaxNode], outer: _Place = ()) -> Iterator[tuple[_Place, Span]]:
     for statement in statements:
-        name = label(statement)
-        if not name:
+        name = unquoted_label(statement)
+        if name is None:
             continue
-        place = (*outer, name.strip("'\"`"))
+        place = (*outer, name)
         inner = []
         if "class" in keywords(statement) or is_suite(statement):
             inner = [test for block in statement.blocks() for test in _tests(block.children, place)]

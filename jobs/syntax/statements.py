@@ -134,6 +134,12 @@ def label(statement: SyntaxNode) -> str | None:
     return None
 
 
+def unquoted_label(statement: SyntaxNode) -> str | None:
+    """Return a definition's label as a runner reports it, with no quotes around a title."""
+    name = label(statement)
+    return name.strip("'\"`") if name else None
+
+
 def signature(statement: SyntaxNode) -> tuple[str | None, ...]:
     """Return what a statement keeps when only its inside changes: its words up to the first name, and its title."""
     if statement.role is NodeRole.IMPORT:

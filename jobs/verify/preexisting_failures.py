@@ -25,7 +25,7 @@ def failed_the_same_way(now: CheckOutcome, before: CheckOutcome) -> bool:
     # With no test to blame, the check must fail as it did: with the same tests, or the same kinds of finding.
     if before.red_cases or (now.cases is None) != (before.cases is None):
         return False
-    return _findings(now) <= _findings(before)
+    return now.result.complaints <= before.result.complaints
 
 
 def why_tests_are_hidden(check: Check, outcome: CheckOutcome) -> str | None:
@@ -89,7 +89,3 @@ def _token(check: str, case: Case | None = None) -> str:
 
 def _red_tests(outcome: CheckOutcome) -> Counter[tuple[str, str, str]]:
     return Counter((case.suite, case.file, case.name) for case in outcome.red_cases)
-
-
-def _findings(outcome: CheckOutcome) -> Counter[tuple[str, str]]:
-    return Counter((annotation.path, annotation.message) for annotation in outcome.result.annotations)
