@@ -8,6 +8,10 @@ from jobs.syntax.tree import WORDS, NodeRole, SyntaxNode
 
 _DEFINES = frozenset({"def", "class", "func", "fn", "function", "mod", "struct", "impl", "type", "interface"})
 _NAMES = ("def", "class", "function")
+# JavaScript's statements in which a function or a class is only a value, whose name is seen nowhere but inside it.
+_EXPRESSIONS = frozenset(
+    {"function_expression", "generator_function", "class", "call_expression", "unary_expression", "await_expression"}
+)
 _DECLARES = ("export", "exports", "const")
 _DECLARES_A_TEST = frozenset({"test", "it", "describe", "suite", "context"})
 _CONTROLS = ("if", "else", "elif", "for", "while", "with", "try", "except")
@@ -49,6 +53,8 @@ def bound_name(statement: SyntaxNode) -> str | None:
     """Return the name that a definition, an import or a plain assignment gives a value to."""
     if statement.role is NodeRole.IMPORT:
         return statement.text if statement.text not in ("", "_") else None
+    if statement.kind in _EXPRESSIONS:
+        return None
     head = [node for node in islice(statement.head(), _HEAD_LENGTH) if node.role is not NodeRole.HINT]
     for keyword, name in pairwise(head):
         if keyword.role is NodeRole.KEYWORD and keyword.text in _NAMES and name.role is NodeRole.WORD:

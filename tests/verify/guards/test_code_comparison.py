@@ -381,3 +381,24 @@ def test_any_damage_to_a_file_can_be_compared(suffix):
 def test_a_json_fixture_may_gain_but_not_lose(new, descriptions):
     before = SourceFile("data.json", '{"rows": [{"n": 1}, {"n": 2}]}')
     assert [loss.description for loss in data_losses(before, SourceFile("data.json", new))] == descriptions
+
+
+@pytest.mark.parametrize(
+    ("form", "replaces"),
+    [
+        ("(function describe(_ = 'NAME') { const a: Sum = total(1) });", False),
+        ("(async function describe() { total('NAME') })();", False),
+        ("void function describe() { total('NAME') }();", False),
+        ("(function* describe() { total('NAME') });", False),
+        ("(class Case { a = 'NAME' });", False),
+        ("function describe(_ = 'NAME') { total(1) }", True),
+        ("describe = function other() { total('NAME') };", True),
+    ],
+)
+def test_a_declaration_replaces_its_namesake_and_a_named_expression_does_not(form, replaces):
+    old, new = form.replace("NAME", "old"), form.replace("NAME", "new")
+    before, after = SourceFile("a.test.ts", old), SourceFile("a.test.ts", f"{old}\n{new}")
+
+    losses = CodeComparison(before, after, ()).losses(*comparable_statements(before, after))
+
+    assert ["replaces the existing" in loss.description for loss in losses] == [True] * replaces
