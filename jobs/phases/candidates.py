@@ -1,13 +1,24 @@
 """Try two implementations against the guards and the run's own tests, before weed or the whole suite sees either."""
 
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from typing import NamedTuple
 
 from jobs.loop.dispositions import failing
 from jobs.loop.events import CandidateChosen, CandidatesTied, Event
 from jobs.loop.records import Candidate
 from jobs.object_ids import TreeId
 from jobs.phases.context import RunContext
+
+MAX_NAMED = 3  # of the guards, checks or tests that one implementation fails
+
+
+class _Screened(NamedTuple):
+    """An implementation, as its formatters leave it if it passes."""
+
+    tree: TreeId
+    fails: str = ""  # what it fails, if anything
 
 
 def screen(run: RunContext) -> list[Event]:
@@ -16,16 +27,18 @@ def screen(run: RunContext) -> list[Event]:
     assert rival
     _ = run.verifier  # made here, so that the threads share it
     with ThreadPoolExecutor(2) as pool:
-        first, second = pool.map(partial(_passing_form, run), (trees.work, rival.tree))
-    if not second:
-        why = "Only it passes the tests." if first else "Neither passes the tests yet."
+        first, second = pool.map(partial(_screened, run), (trees.work, rival.tree))
+    if first.fails and second.fails:
+        why = f"Neither passes yet. The first fails {first.fails}. The second fails {second.fails}."
         return [CandidateChosen(rival=None, why=why)]
-    rival = rival.model_copy(update={"tree": second})
-    if not first:
-        return [choose_rival(run, rival, "Only it passes the tests.")]
-    if first == second:
+    if second.fails:
+        return [CandidateChosen(rival=None, why=f"The other fails {second.fails}.")]
+    rival = rival.model_copy(update={"tree": second.tree})
+    if first.fails:
+        return [choose_rival(run, rival, f"The other fails {first.fails}.")]
+    if first.tree == second.tree:
         return [CandidateChosen(rival=None, why="They are the same.")]
-    return [CandidatesTied(rival=rival, trees=trees.replace(work=first))]
+    return [CandidatesTied(rival=rival, trees=trees.replace(work=first.tree))]
 
 
 def choose_rival(run: RunContext, rival: Candidate, why: str) -> CandidateChosen:
@@ -33,16 +46,31 @@ def choose_rival(run: RunContext, rival: Candidate, why: str) -> CandidateChosen
     return CandidateChosen(rival=rival, why=why, trees=run.state.trees.replace(work=rival.tree))
 
 
-def _passing_form(run: RunContext, tree: TreeId) -> TreeId | None:
-    """Return the tree, as its formatters leave it, if the guards, the linters and the run's own tests accept it."""
+def _screened(run: RunContext, tree: TreeId) -> _Screened:
+    """Try a tree against the guards, and then against the linters and the run's own tests."""
     state = run.state
     violations = run.verifier.guard(run.reference_tree(), run.public(tree))
-    if any(violation.blocks and violation.token not in state.dialogue.allowed for violation in violations):
-        return None
+    if refused := [each for each in violations if each.blocks and each.token not in state.dialogue.allowed]:
+        guards = (f"the guard `{each.guard}`" + (f" in `{each.path}`" if each.path else "") for each in refused)
+        return _Screened(tree, _listed(guards))
     tests = [test for disposition in state.tests.dispositions for test in disposition.all_tests]
     with_held_out = run.with_held_out(run.public(tree))
     seen = run.observe(with_held_out, tests)
     failed_checks = [check for check in seen.checks if check.blocks and not (check.runs_tests and seen.cases)]
-    if failed_checks or (seen.cases and failing(tests, seen.cases)):
-        return None
-    return run.apply_changes(tree, old=with_held_out, new=seen.tree, only=lambda path: not run.is_spec_or_test(path))
+    failed_tests = failing(tests, seen.cases) if seen.cases else []
+    hidden = run.held_out_files()
+    failures = [
+        *(f"the check `{check.name}`" for check in failed_checks),
+        *("a held-out test" if test.file in hidden else f"`{test}`" for test in failed_tests),
+    ]
+    if failures:
+        return _Screened(tree, _listed(failures))
+    return _Screened(
+        run.apply_changes(tree, old=with_held_out, new=seen.tree, only=lambda path: not run.is_spec_or_test(path))
+    )
+
+
+def _listed(failures: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(failures))
+    more = len(distinct) - MAX_NAMED
+    return ", ".join(distinct[:MAX_NAMED]) + (f" and {more} more" if more > 0 else "")

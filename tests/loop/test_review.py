@@ -43,14 +43,20 @@ def test_weed_can_run_both_implementations_and_its_choice_is_delivered(terminal,
 
 
 @pytest.mark.parametrize(
-    "loser",
-    [WRONG, OVERFITS, RIGHT.but({"tests/test_prices.py": ""}), IDLE.but(sh="exit 1")],
+    ("loser", "fails"),
+    [
+        (WRONG, f"`{VISIBLE}::test_large_order`, a held-out test"),
+        (OVERFITS, "a held-out test"),
+        (RIGHT.but({"tests/test_prices.py": ""}), "the guard `test-edit` in `tests/test_prices.py`"),
+        (IDLE.but(sh="exit 1"), None),
+    ],
     ids=["fails a test", "fails a held-out test", "removes a test", "crashes"],
 )
-def test_the_implementation_that_passes_is_chosen_with_no_repair(terminal, two_implementers, loser):
+def test_the_implementation_that_passes_is_chosen_with_no_repair(terminal, two_implementers, loser, fails):
     report = terminal.runs(SPECIFY, TESTS, loser.but(dollars=1), PLAINER.but(dollars=1), AGREES)
 
     assert (ended(report), report["turns"], report["usage"]["dollars"]) == (CONVERGED, 5, 2)
+    assert not fails or f"The other fails {fails}." in terminal.last.stderr
     assert terminal.delivered(CODE) == PLAINER.files[CODE].strip()
 
 
@@ -67,6 +73,7 @@ def test_when_neither_implementation_passes_the_first_is_repaired(terminal, two_
     report = terminal.runs(SPECIFY, TESTS, WRONG, OVERFITS, RIGHT, AGREES)
 
     assert (ended(report), report["turns"]) == (CONVERGED, 6)
+    assert "test_large_order`, a held-out test. The second fails a held-out test." in terminal.last.stderr
 
 
 def test_a_run_that_is_short_of_money_tries_one_implementation(terminal, two_implementers):
