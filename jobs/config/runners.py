@@ -132,29 +132,26 @@ RUNNERS: dict[str, Callable[[list[str]], Reporting]] = {
 }
 
 
-def runners_in(command: shell.Command, scripts: Mapping[str, object], depth: int = _MAX_SCRIPT_DEPTH) -> list[str]:
+def runners_in(command: shell.Command, scripts: Mapping[str, object]) -> list[str]:
     """List every known runner that a command starts, directly or through package scripts."""
+    return [runner for runner, _ in _runner_calls(command, scripts, _MAX_SCRIPT_DEPTH)]
+
+
+def runner_arguments(command: shell.Command, scripts: Mapping[str, object]) -> list[str]:
+    """List the arguments that a command gives its known runners, directly or through package scripts."""
+    return [word for _, arguments in _runner_calls(command, scripts, _MAX_SCRIPT_DEPTH) for word in arguments]
+
+
+def _runner_calls(command: shell.Command, scripts: Mapping[str, object], depth: int) -> list[tuple[str, list[str]]]:
+    """List each runner with its arguments. What is handed on to a script goes to the last runner in it."""
     found = []
     for step in shell.steps(command):
         if script := called_script(step, scripts):
-            if depth > 0:
-                found += runners_in(script.text, scripts, depth - 1)
-        elif runner := _runner_of(runner_call(step)):
-            found.append(runner)
-    return found
-
-
-def runner_arguments(
-    command: shell.Command, scripts: Mapping[str, object], depth: int = _MAX_SCRIPT_DEPTH
-) -> list[str]:
-    """List the arguments that a command gives its known runners, directly or through package scripts."""
-    found: list[str] = []
-    for step in shell.steps(command):
-        if script := called_script(step, scripts):
-            if depth > 0 and runners_in(script.text, scripts, depth - 1):
-                found += (*runner_arguments(script.text, scripts, depth - 1), *script.arguments)
-        elif _runner_of(call := runner_call(step)):
-            found += call[1:]
+            if depth > 0 and (inner := _runner_calls(script.text, scripts, depth - 1)):
+                last, arguments = inner.pop()
+                found += [*inner, (last, [*arguments, *script.arguments])]
+        elif runner := _runner_of(call := runner_call(step)):
+            found.append((runner, call[1:]))
     return found
 
 
