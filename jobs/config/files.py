@@ -12,6 +12,7 @@ from typing import Any
 from jobs.config.document import read_yaml
 from jobs.config.problems import ConfigError
 from jobs.config.run_config import CONFIG_PATH
+from jobs.git.objects import SYMLINK
 from jobs.git.repo import GitError, Repo, git
 from jobs.object_ids import CommitId, TreeId
 
@@ -22,11 +23,13 @@ class Files:
 
     paths: Collection[str]
     read: Callable[[str], str | None]
+    is_link: Callable[[str], bool] = lambda path: False
 
     @classmethod
     def of_tree(cls, repo: Repo, tree: TreeId | CommitId) -> "Files":
         """View a git tree."""
-        return cls(repo.files(tree), cache(lambda path: repo.text(tree, path)))
+        entries = repo.files(tree)
+        return cls(entries, cache(lambda path: repo.text(tree, path)), lambda path: entries[path].mode == SYMLINK)
 
     @classmethod
     def on_disk(cls, root: Path) -> "Files":
@@ -42,7 +45,7 @@ class Files:
             # As in a git tree, where a run will read it, a link holds only the name of its target.
             return str((root / path).readlink()) if (root / path).is_symlink() else read_text(root / path)
 
-        return cls(paths, read)
+        return cls(paths, read, lambda path: (root / path).is_symlink())
 
     def __contains__(self, path: str) -> bool:
         return path in self.paths
@@ -53,7 +56,7 @@ class Files:
             return self
         prefix = f"{folder}/"
         inside = dict.fromkeys(path.removeprefix(prefix) for path in self.paths if path.startswith(prefix))
-        return Files(inside, lambda path: self.read(prefix + path))
+        return Files(inside, lambda path: self.read(prefix + path), lambda path: self.is_link(prefix + path))
 
     def text(self, path: str) -> str:
         """Read a file. A missing one reads as empty."""

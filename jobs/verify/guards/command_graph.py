@@ -9,11 +9,11 @@ from jobs.config.files import Files
 from jobs.config.run_config import Check, RunConfig
 from jobs.verify.guards import tools
 from jobs.verify.guards.command_tracer import PRODUCT_PATH, CommandTrace, CommandTracer, join
+from jobs.verify.guards.doctests import Doctests
 
 _RUNS_TESTS = tools.RUNNERS | {"go", "cargo", "node", "bun"}
 _ONLY_LAUNCHES = tools.PACKAGE_MANAGERS | {"make", "just", "golangci", "sh", "bash"}
 _ONLY_LINTS = tools.LINTERS | {"go vet", "pre-commit", "coverage"}
-_PYTEST_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini", ".pytest.ini", "pytest.toml")
 _RUFF_SETTINGS = ("pyproject.toml", "ruff.toml", ".ruff.toml")
 _EXAMPLES = re.compile(r"(?:examples?|samples?|demos?|docs?|templates?|playground|website|bench\w*)(?=/)")
 _JS_SETTINGS_SUFFIXES = ("js", "cjs", "mjs", "ts", "mts", "json")
@@ -34,6 +34,7 @@ class CommandGraph:
         self.install_scripts: set[str] = set()  # those that setup would run for a package that is new
         self.targets: dict[str, set[str]] = defaultdict(set)  # the targets that are made, by Makefile, present or not
         self.reserved_paths: set[str] = set()  # a new file here would stand in for a recipe, or be sourced
+        self.doctests = Doctests(files, config.is_test)
         self._texts: list[str] = []
 
         derived = (check for stage in config.stages if stage.derive for check in stage.derive.checks(["item"]))
@@ -45,7 +46,6 @@ class CommandGraph:
         commands = "\n".join(self._texts)
         options = "\n".join([commands, *self._pytest_settings()])
         self.runs_formatter = bool(re.search(r"(?<!output-)format|fmt", commands))
-        self.runs_doctests = "doctest" in options
         self._add_tools_from_options(options)
         self._add_files_from_settings()
 
@@ -84,8 +84,10 @@ class CommandGraph:
         self._add(trace)
         self.by_check[check.name] |= trace.programs
         if check.runs_tests and self.by_check[check.name].isdisjoint(_RUNS_TESTS):
+            trace.mentioned |= tools.WRAPPED
             for runner in tools.WRAPPED:
                 self.tools[runner].add(posixpath.normpath(check.cwd))
+        self.doctests.add(check, trace)
 
     def _add(self, trace: CommandTrace) -> None:
         merges = (
@@ -106,7 +108,7 @@ class CommandGraph:
         if "pytest" not in self.tools:
             return []
         folders = self.tools["pytest"] | {"."}
-        return [self.files.text(join(folder, name)) for folder in folders for name in _PYTEST_SETTINGS]
+        return [self.files.text(join(folder, name)) for folder in folders for name in tools.PYTEST_SETTINGS]
 
     def _add_tools_from_options(self, options: str) -> None:
         """Add the tools that an option turns on inside another."""

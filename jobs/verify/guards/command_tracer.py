@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from itertools import pairwise
+from typing import NamedTuple
 
 from jobs.config.files import Files, table
 from jobs.config.run_config import RunConfig
@@ -40,6 +41,14 @@ _SUBCOMMAND_TOOLS: dict[tuple[str, ...], str] = {
 _MAX_VISITS = 500  # scripts and tools followed from one command
 
 
+class Call(NamedTuple):
+    """One start of a program."""
+
+    program: str
+    arguments: list[str]
+    cwd: str
+
+
 @dataclass
 class CommandTrace:
     """What one command leads to. CommandGraph explains the fields that it shares."""
@@ -53,6 +62,8 @@ class CommandTrace:
     targets: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     reserved_paths: set[str] = field(default_factory=set)
     texts: list[str] = field(default_factory=list)  # every command and script on the way
+    calls: list[Call] = field(default_factory=list)
+    mentioned: set[str] = field(default_factory=set)  # the tools that may be started with arguments that are not known
 
 
 def join(folder: str, path: str) -> str:
@@ -143,6 +154,7 @@ class CommandTracer:
 
     def _program(self, name: str, arguments: list[str], cwd: str) -> None:
         operands = [word for word in arguments if not word.startswith(("-", "+"))]
+        self._found.calls.append(Call(name, arguments, cwd))
         subcommand = (name, *operands[:1])
         if subcommand == ("cargo", "nextest"):
             self._tool("nextest", cwd)
@@ -201,6 +213,7 @@ class CommandTracer:
         for word in sorted(set(re.findall(r"[\w./-]+", text))):
             tool = word.removesuffix("-check").removesuffix("-format")
             if tool in tools.KNOWN:
+                self._found.mentioned.add(tool)
                 self._tool(tool, cwd)
             elif language_of(word) and (path := self._find(word, cwd)) and not self._config.is_test(path):
                 self._script(path, cwd, direct=False)
@@ -218,6 +231,7 @@ class CommandTracer:
         manifests = self._package_manifests() if _spans_packages(manager, own) else [join(cwd, "package.json")]
         ran = [self._package_scripts(manifest, self._matching_scripts(manifest, wanted)) for manifest in manifests]
         if not any(ran) and wanted and wanted[0] in tools.KNOWN:  # `yarn jest`
+            self._found.mentioned.add(wanted[0])
             self._tool(wanted[0], cwd)
         for word in own if manager == "concurrently" else ():
             if " " in word:

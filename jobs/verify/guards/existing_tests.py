@@ -139,7 +139,7 @@ def _examples_run(file: ChangedFile, graph: CommandGraph) -> bool:
     """Say whether a check runs the examples in a file's documentation."""
     if file.language == "rust":
         return graph.uses("cargo", file.path)
-    return graph.runs_doctests and (file.language == "python" or file.name.endswith((".md", ".rst", ".txt")))
+    return (">>>" in file.before.text or ">>>" in file.after.text) and graph.doctests.run_in(file.path)
 
 
 def _lost_examples(files: Sequence[ChangedFile]) -> dict[str, list[Loss]]:

@@ -9,6 +9,7 @@ def _names(text: str) -> frozenset[str]:
 
 # Files that hold settings for many programs, of which only the part that a check reads is guarded.
 MANIFESTS = ("pyproject.toml", "setup.cfg", "tox.ini", "package.json", "Cargo.toml")
+PYTEST_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml")
 PACKAGE_MANAGER_SETTINGS = (".npmrc", ".yarnrc", ".yarnrc.yml", "pnpm-workspace.yaml")
 
 RUNNERS = _names(
