@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import PurePosixPath
 
-from jobs.loop.cases import TestRef, find
+from jobs.loop.cases import TestRef, find, is_red
 from jobs.loop.dispositions import audit_coverage, audit_files, audit_kind, audit_results, unclaimed_failures
 from jobs.loop.policy.judging import needs_red
 from jobs.loop.records import Disposition, TestChange, Trees
@@ -12,6 +12,7 @@ from jobs.object_ids import TreeId
 from jobs.phases.context import RunContext
 from jobs.phases.failures import WorkRejected, reject_if_any
 from jobs.phases.lint_faults import complaints_about
+from jobs.phases.updated_examples import updates_examples
 from jobs.verify.request import Observation
 
 MAX_OUTPUT_CHARS = 1500
@@ -65,8 +66,8 @@ def audit_run(
         problems += _problems_without_cases(claims, seen, baseline, runners)
     reject_if_any(problems, seen.tree)
 
-    is_red = bool(seen.cases) or any(check.blocks for check in seen.checks)
-    marked = [claim.model_copy(update={"seen_red": is_red and claim.kind == "new"}) for claim in claims]
+    is_failing = bool(seen.cases) or any(check.blocks for check in seen.checks)
+    marked = [claim.model_copy(update={"seen_red": is_failing and claim.kind == "new"}) for claim in claims]
     if runners:
         _require_red(run, marked, seen.tree)
     return marked
@@ -125,7 +126,10 @@ def _unexplained_failures(
     if state.slices.merged or any(review.dispositions or review.rewritten for review in state.judgements.reviews):
         before = run.verifier.observe(run.with_held_out(state.trees.interface))
     names = {check.name for check in runners}
-    cases = [case for case in seen.cases if case.check in names]
+    # An updated example is red until the code is written. It can have no disposition, as it is in no test file.
+    red_files = {case.file for case in seen.cases if is_red(case) and not run.config.is_test(case.file)}
+    updated = {path for path in red_files if path and updates_examples(run.repo, state.trees.baseline, seen.tree, path)}
+    cases = [case for case in seen.cases if case.check in names and case.file not in updated]
     return unclaimed_failures([*claims, *state.tests.dispositions], cases, before.cases)
 
 
@@ -181,7 +185,7 @@ def _problems_without_cases(
     """Judge a run that reported no test: either the runner broke, or it only ever gives an exit code."""
     if baseline.cases or any(check.status not in ("passed", "failed") for check in runners):
         return [f"No test ran. The check `{check.name}` says:\n{check.output[-MAX_OUTPUT_CHARS:]}" for check in runners]
-    is_red = any(check.blocks for check in seen.checks)
-    if runners and not is_red and any(claim.kind == "new" for claim in claims):
+    is_failing = any(check.blocks for check in seen.checks)
+    if runners and not is_failing and any(claim.kind == "new" for claim in claims):
         return ["The tests pass against the stubs, so none of them is `new`."]
     return []

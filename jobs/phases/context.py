@@ -23,6 +23,7 @@ from jobs.object_ids import CommitId, TreeId
 from jobs.phases.host import Host
 from jobs.phases.lint_faults import without_old_complaints
 from jobs.phases.run_log import RunLog
+from jobs.phases.updated_examples import with_updated_examples
 from jobs.sandbox.checkouts import Branches
 from jobs.sandbox.factory import open_sandbox
 from jobs.verify.request import Observation
@@ -159,7 +160,9 @@ class RunContext:
     def reference_tree(self) -> TreeId:
         """Return the tree from which the guards read the implementer's diff: the baseline, with the spec and tests."""
         trees = self.state.trees
-        return self.public(self.with_files_from(trees.baseline, source=trees.interface, only=self.is_spec_or_test))
+        tree = self.with_files_from(trees.baseline, source=trees.interface, only=self.is_spec_or_test)
+        updated = {change.file for change in self.state.tests.changed if not self.is_spec_or_test(change.file)}
+        return self.public(with_updated_examples(self.repo, tree, trees.interface, updated))
 
     def recent_subjects(self) -> list[str]:
         """Return the subjects of the base's latest commits, which show the project's style."""

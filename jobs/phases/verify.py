@@ -99,7 +99,8 @@ def _request(run: RunContext) -> VerifyRequest:
         candidate=candidate,
         origin=run.public(trees.origin),
         required=_required_tests(run),
-        rewritten=frozenset(change.file for change in state.tests.changed),
+        # No disposition names an updated example, so only the inventory sees that it still runs.
+        rewritten=frozenset(change.file for change in state.tests.changed if config.is_test(change.file)),
         allowed=excused(state) | tokens_for_wrong_tests(run, reference_tree, candidate),
         accepted_metrics=state.baseline.accepted_metrics,
         derived_checks=[check for each in derivations for check in each.checks(state.code.items.get(each.source, ()))],

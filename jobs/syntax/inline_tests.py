@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
 from itertools import islice
 
 from jobs.syntax import brackets
@@ -107,8 +108,25 @@ def doc_examples(source: SourceFile) -> list[str]:
     """Return each runnable example in a file's documentation, with what it expects and without its layout."""
     if source.language == "rust":
         return _rust_examples(source)
-    examples = (re.split("\"\"\"|'''", text)[0] for text in _DOCTEST.findall(source.text))
-    return [" ".join(text.replace("'", '"').split()) for text in examples]
+    return [" ".join(text.replace("'", '"').split()) for _, text in _doctests(source.text)]
+
+
+def with_doctests_from(text: str, updated: str) -> str:
+    """Return a text with its `>>>` examples changed or removed as in a later version, and nothing else of that."""
+    old, new = _doctests(text), [example for _, example in _doctests(updated)]
+    matcher = SequenceMatcher(None, [example for _, example in old], new, autojunk=False)
+    for _, first, end, new_first, new_end in reversed(matcher.get_opcodes()):
+        successors = new[new_first:new_end]
+        for index, (start, example) in reversed(list(enumerate(old[first:end]))):
+            is_last = first + index == end - 1
+            replacement = "\n".join(successors[index : None if is_last else index + 1])
+            text = text[:start] + replacement + text[start + len(example) :]
+    return text
+
+
+def _doctests(text: str) -> list[tuple[int, str]]:
+    """Return where each `>>>` example starts, and its text."""
+    return [(found.start(), re.split("\"\"\"|'''", found[0])[0]) for found in _DOCTEST.finditer(text)]
 
 
 def _rust_examples(source: SourceFile) -> list[str]:
