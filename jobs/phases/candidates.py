@@ -1,15 +1,17 @@
 """Try two implementations against the guards and the run's own tests, before weed or the whole suite sees either."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple
 
+from jobs.loop.cases import TestRef
 from jobs.loop.dispositions import failing
 from jobs.loop.events import CandidateChosen, CandidatesTied, Event
 from jobs.loop.records import Candidate
 from jobs.object_ids import TreeId
 from jobs.phases.context import RunContext
+from jobs.verify.request import Observation
 
 MAX_NAMED = 3  # of the guards, checks or tests that one implementation fails
 
@@ -48,26 +50,31 @@ def choose_rival(run: RunContext, rival: Candidate, why: str) -> CandidateChosen
 
 def _screened(run: RunContext, tree: TreeId) -> _Screened:
     """Try a tree against the guards, and then against the linters and the run's own tests."""
-    state = run.state
-    violations = run.verifier.guard(run.reference_tree(), run.public(tree))
-    if refused := [each for each in violations if each.blocks and each.token not in state.dialogue.allowed]:
-        guards = (f"the guard `{each.guard}`" + (f" in `{each.path}`" if each.path else "") for each in refused)
-        return _Screened(tree, _listed(guards))
-    tests = [test for disposition in state.tests.dispositions for test in disposition.all_tests]
+    if refusals := _listed(_refusals(run, tree)):
+        return _Screened(tree, refusals)
+    tests = [test for disposition in run.state.tests.dispositions for test in disposition.all_tests]
     with_held_out = run.with_held_out(run.public(tree))
     seen = run.observe(with_held_out, tests)
-    failed_checks = [check for check in seen.checks if check.blocks and not (check.runs_tests and seen.cases)]
-    failed_tests = failing(tests, seen.cases) if seen.cases else []
-    hidden = run.held_out_files()
-    failures = [
-        *(f"the check `{check.name}`" for check in failed_checks),
-        *("a held-out test" if test.file in hidden else f"`{test}`" for test in failed_tests),
-    ]
-    if failures:
-        return _Screened(tree, _listed(failures))
+    if failures := _listed(_failures(seen, tests, run.held_out_files())):
+        return _Screened(tree, failures)
     return _Screened(
         run.apply_changes(tree, old=with_held_out, new=seen.tree, only=lambda path: not run.is_spec_or_test(path))
     )
+
+
+def _refusals(run: RunContext, tree: TreeId) -> Iterator[str]:
+    for violation in run.verifier.guard(run.reference_tree(), run.public(tree)):
+        if violation.blocks and violation.token not in run.state.dialogue.allowed:
+            yield f"the guard `{violation.guard}`" + (f" in `{violation.path}`" if violation.path else "")
+
+
+def _failures(seen: Observation, tests: Sequence[TestRef], hidden: Collection[str]) -> Iterator[str]:
+    """Name the checks and tests that failed. A held-out test's name could give its input away."""
+    for check in seen.checks:
+        if check.blocks and not (check.runs_tests and seen.cases):
+            yield f"the check `{check.name}`"
+    for test in failing(tests, seen.cases) if seen.cases else ():
+        yield "a held-out test" if test.file in hidden else f"`{test}`"
 
 
 def _listed(failures: Iterable[str]) -> str:
