@@ -1,5 +1,6 @@
 """Keeps secrets out of logs, ledgers and whatever is published."""
 
+import hashlib
 import json
 import os
 import re
@@ -11,6 +12,10 @@ from urllib.parse import quote
 
 MARK = "[redacted]"
 MIN_SECRET_LENGTH = 8  # hiding a shorter value would hide ordinary words
+
+_TAGGED_MARK = re.compile(r"\[redacted-[0-9a-f]{12}\]")
+_ANY_MARK = re.compile(rf"{re.escape(MARK)}|{_TAGGED_MARK.pattern}")
+_PLACEHOLDER = re.compile(r"%[a-z#]|\$\{[^}]*\}|\$[\w.]+")  # in the title of a table of tests
 
 _SECRET_NAME = re.compile(r"(?:(?:^|_)(?:KEY|PASS)|APIKEY|TOKEN(?:_BEDROCK)?|SECRET|PASSWORD|PASSWD)$", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"(://[^\s/:@\"'\\]{0,200}+:)([^\s/@\"\\]{1,2000}+)(?=@)")
@@ -52,15 +57,41 @@ def redact(text: str) -> str:
     return redactor()(text)
 
 
-def redactor() -> Callable[[str], str]:
+def redact_name(name: str) -> str:
+    """Redact a test's name, with a tag in each mark, so that names which differ only in what is hidden still differ.
+
+    A tag is a hash, against which guesses can be tried. So a secret that this process knows gets none, nor does prose.
+    """
+    return redactor(tagged=True)(name)
+
+
+def redacted_like(stored: str) -> Callable[[str], str]:
+    """Return a function that spells a live text as the stored one would have it, so that the two can be compared.
+
+    A tagged mark then matches only what it hid. A plain one matches anything that would be hidden in its place.
+    """
+    if not _ANY_MARK.search(stored):
+        return lambda live: live
+    hide = redactor(tagged=True)
+    return lambda live: _TAGGED_MARK.sub(lambda mark: mark[0] if mark[0] in stored else MARK, hide(live))
+
+
+def redactor(*, tagged: bool = False) -> Callable[[str], str]:
     """Return a function like `redact` that reads the environment only once, for use on many texts."""
     spellings = _all_spellings(frozenset(_remembered), frozenset(os.environ.items()))
 
+    def mark(hidden: str) -> str:
+        if _ANY_MARK.fullmatch(hidden):
+            return hidden
+        if not tagged or _PLACEHOLDER.fullmatch(hidden) or any(spelling in hidden for spelling in spellings):
+            return MARK
+        return f"[redacted-{hashlib.sha256(hidden.encode(errors='replace')).hexdigest()[:12]}]"
+
     def hide(text: str) -> str:
-        text = _TOKEN_SHAPES.sub(MARK, text)
+        text = _TOKEN_SHAPES.sub(lambda token: mark(token[0]), text)
         for spelling in spellings:
             text = text.replace(spelling, MARK)
-        return _URL_PASSWORD.sub(rf"\1{MARK}", text)
+        return _URL_PASSWORD.sub(lambda url: url[1] + mark(url[2]), text)
 
     return hide
 

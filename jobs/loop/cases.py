@@ -4,9 +4,14 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Annotated
+
+from pydantic import AfterValidator
 
 from jobs.loop.verdict import Case, Tally
 from jobs.record import Record
+from jobs.redact import redact_name, redacted_like
 
 _PARAMETERS = re.compile(r"(?<=\w)\[.*\]$| \(line \d+\)(?: - [\w ]+)?$", re.S)
 _GO_SUBTEST = re.compile(r"((?:Test|Example|Fuzz|Benchmark)\w*)/")
@@ -23,6 +28,9 @@ _MISSING_NAME = re.compile(
     re.M | re.X,
 )
 
+# Redacted from the start, so that it is the same before and after a ledger has held it.
+TestName = Annotated[str, AfterValidator(redact_name)]
+
 
 class TestRef(Record):
     """Names a test by its file, and its function or title, with or without its class or describe block."""
@@ -30,10 +38,14 @@ class TestRef(Record):
     __test__ = False
 
     file: str
-    name: str
+    name: TestName
 
     def __str__(self) -> str:
         return f"{self.file}::{self.name}"
+
+    def is_named_in(self, words: str) -> bool:
+        """Whether the words hold its name, redacted or not."""
+        return self.name in redacted_like(self.name)(words) or redacted_like(words)(self.name) in words
 
     def may_be(self, other: "TestRef") -> bool:
         """Whether the two are the same, or differ only in that one names the class or describe block."""
@@ -86,7 +98,14 @@ def find(ref: TestRef, cases: Sequence[Case]) -> list[Case]:
     file = posixpath.normpath(ref.file)
     name = ref.name.strip().removeprefix(f"{ref.file}::").removesuffix("()")
     nearby = [case for case in cases if not case.whole_file and may_be_in(case, file)]
-    return _with_exact_name(name, nearby) or _with_similar_name(name, nearby) or _subtests_of(name, nearby)
+    spell = redacted_like(name)
+    spelt = [_respelt(case, spell(case.suite), spell(case.name)) for case in nearby]
+    found = set(_with_exact_name(name, spelt) or _with_similar_name(name, spelt) or _subtests_of(name, spelt))
+    return [case for case, as_spelt in zip(nearby, spelt, strict=True) if as_spelt in found]
+
+
+def _respelt(case: Case, suite: str, name: str) -> Case:
+    return case if (suite, name) == (case.suite, case.name) else replace(case, suite=suite, name=name)
 
 
 def _with_exact_name(name: str, cases: Sequence[Case]) -> list[Case]:

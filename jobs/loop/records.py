@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from jobs.loop.cases import TestRef
+from jobs.loop.cases import TestName, TestRef
 from jobs.object_ids import TreeId
 from jobs.record import Record
 
@@ -137,7 +137,7 @@ class Question(Record):
     options: tuple[str, ...] = ()  # shown as a, b, c
     recommendation: str = ""
     constructs: tuple[str, ...] = ()  # the constructs, or single invariants, that depend on the answer
-    test: str | None = None  # the test in dispute, as the implementer named it; the last option calls it wrong
+    test: TestName | None = None  # the test in dispute, as the implementer named it; the last option calls it wrong
 
 
 class Answer(Record):

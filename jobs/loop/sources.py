@@ -8,6 +8,7 @@ from functools import cached_property
 
 from jobs.loop.quantities import DIGITS, Quantity, in_digits, readings
 from jobs.loop.records import Answer, Question
+from jobs.redact import redacted_like
 
 _UNSPACED = r"\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # scripts with no spaces between their words
 _LETTER = rf"[^\W_{_UNSPACED}]"
@@ -49,8 +50,11 @@ class CitableText:
         return unicodedata.normalize("NFKC", self.text)
 
     def _find(self, quote: str) -> range | None:
-        """Find the first passage that has the quotation's tokens, each of them whole."""
-        wanted = _tokens(quote)
+        """Find the quotation as it is, or else without the secrets that a ledger took from the text."""
+        return self._find_tokens(_tokens(quote)) or self._find_tokens(_tokens(redacted_like(self.text)(quote)))
+
+    def _find_tokens(self, wanted: list[str]) -> range | None:
+        """Find the first passage that has these tokens, each of them whole."""
         found = list(_TOKEN.finditer(self._normal))
         spelled = f" {' '.join(map(_spelling, found))} "
         offset = spelled.find(f" {' '.join(wanted)} ")

@@ -15,6 +15,7 @@ from jobs.loop.records import ChangedConstruct, Citation, Obligation, SpecChange
 from jobs.loop.sources import CitableText, chosen_numbers, citable_answer, stated_numbers
 from jobs.phases.context import RunContext
 from jobs.phases.results import Result, SpecName
+from jobs.redact import redact
 
 MAX_QUOTE_CHARS = 1000
 
@@ -87,7 +88,8 @@ def _edited_invariants(run: RunContext, key: str, change: SpecChange) -> dict[st
     return {
         each.invariant: each
         for each in change.obligations
-        if each.owner == key and each.invariant and (each.id, each.description) not in unchanged
+        if each.owner == key and each.invariant
+        if unchanged.isdisjoint([(each.id, each.description), (each.id, redact(each.description))])
     }
 
 

@@ -280,7 +280,7 @@ def _ask_about(run: RunContext, dispute: Dispute, number: int) -> Question:
     disputed = {
         name
         for disposition in run.state.tests.dispositions
-        if any(test.name in dispute.test or test.file == dispute.test for test in disposition.tests)
+        if any(test.is_named_in(dispute.test) or test.file == dispute.test for test in disposition.tests)
         for name in disposition.obligations
     }
     return Question(

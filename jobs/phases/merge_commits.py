@@ -18,6 +18,7 @@ from jobs.phases.context import RunContext
 from jobs.phases.follow_base import BaseLost, find_renamed_base, rebase_branch
 from jobs.phases.scope import scope_of
 from jobs.phases.withhold import Withheld, still_withheld
+from jobs.redact import redact, redacted_like
 
 MAX_PATCH_CHARS = 6000
 
@@ -256,9 +257,9 @@ def _inherited(run: RunContext, change: SpecChange, trees: Trees) -> tuple[str, 
     """Find the run's obligations that the base now has too."""
 
     def identity(obligation: Obligation) -> tuple[str, str, str]:
-        return obligation.owner, obligation.id.partition("#")[0], obligation.description
+        return obligation.owner, obligation.id.partition("#")[0], redact(obligation.description)
 
-    on_base = {(each.construct, each.id, each.description) for each in run.spec(trees.origin).obligations}
+    on_base = {(each.construct, each.id, redact(each.description)) for each in run.spec(trees.origin).obligations}
     on_base -= set(map(identity, change.obligations))
     earlier = run.state.spec.change.obligations
     return tuple(each.id for each in earlier if identity(each) in on_base)
@@ -270,6 +271,7 @@ def _untested(run: RunContext, trees: Trees, given_up: Collection[str]) -> Itera
     for disposition in run.state.tests.dispositions:
         for test in disposition.tests:
             own_name = test.name.replace("::", ".").rpartition(".")[2]
-            is_gone = test.file in changed and own_name not in (run.repo.text(trees.interface, test.file) or "")
+            spell = redacted_like(test.name)
+            is_gone = test.file in changed and own_name not in spell(run.repo.text(trees.interface, test.file) or "")
             if is_gone or test.file in given_up:
                 yield from disposition.obligations

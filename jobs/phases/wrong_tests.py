@@ -8,6 +8,7 @@ from jobs.loop.cases import TestRef
 from jobs.loop.questions import tests_called_wrong
 from jobs.object_ids import TreeId
 from jobs.phases.context import RunContext
+from jobs.redact import redacted_like
 from jobs.syntax.nodes import surplus
 from jobs.syntax.source import SourceFile, comparable_statements
 from jobs.syntax.statements import declares_a_test, defined_name, is_definition, is_suite, keywords, unquoted_label
@@ -101,9 +102,11 @@ def _may_be_in(words: str, path: str, test_files: Iterable[str]) -> bool:
 def _named_in(words: str, source: SourceFile) -> str | None:
     """Find the one test of a file that a dispute names. Of two that it holds the names of, the longer is meant."""
     names = [unquoted_label(test) for test in _tests(source.statements)]
-    mentioned = [name for name in names if name and _mentions(words.replace(source.path, " "), name)]
-    longest = max(mentioned, key=len, default=None)
-    return longest if mentioned.count(longest or "") == 1 else None
+    spell = redacted_like(words)
+    mentioned = [name for name in names if name and _mentions(words.replace(source.path, " "), spell(name))]
+    longest = max(map(spell, mentioned), key=len, default=None)
+    meant = [name for name in mentioned if spell(name) == longest]
+    return meant[0] if len(meant) == 1 else None
 
 
 def _mentions(words: str, name: str) -> bool:

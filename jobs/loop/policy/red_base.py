@@ -4,6 +4,7 @@ import re
 
 from jobs.loop.state import State
 from jobs.loop.verdict import CheckResult, Preflight, Verdict, Violation
+from jobs.redact import MARK, redact
 
 _ASKS_FOR_GREEN = re.compile(r"\bCI\b|(?i:\b(the|all|failing|red) checks\b|\bmake( \w+){1,3} (pass|green)\b)")
 
@@ -68,6 +69,9 @@ def _may_be_the_goal(state: State, red: CheckResult, verdict: Verdict, preflight
 
 def _is_the_goal(state: State, red: Violation) -> bool:
     """Whether the goal names a red test, or its file."""
+    title = redact(red.message).partition("`")[2].rpartition("`")[0].rpartition("::")[2]
+    if MARK in title and title in redact(state.goal.text):  # `name` is then spelt for typing, not as a goal would
+        return True
     is_distinctive = not red.name.isalpha() or not red.name.islower()  # unlike `tests`, or `works`
     names = filter(None, (red.name if is_distinctive else None, red.path))
     return any(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", state.goal.text) for name in names)

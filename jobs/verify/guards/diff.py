@@ -12,6 +12,7 @@ from jobs.config.run_config import RunConfig
 from jobs.git.repo import SUBMODULE, SYMLINK, Repo, TreeEntry
 from jobs.loop.verdict import Violation
 from jobs.object_ids import TreeId
+from jobs.redact import MARK, redact, redact_name
 from jobs.syntax.languages import Language
 from jobs.syntax.source import SourceFile
 from jobs.syntax.tree import SyntaxNode
@@ -105,6 +106,9 @@ def line_violations(guard: str, flagged: Iterable[FlaggedLine]) -> list[Violatio
 def typeable(text: str) -> str:
     """Turn any text into one short word that survives a comment and a shell, for a person to type after `allow`."""
     word = re.sub(r"[^\w./:@+-]+", "-", text, flags=re.A).strip("-")
+    if redact(text) != text or redact(word) != word:  # a ledger would change the word, and it could not be typed
+        shown = re.sub(r"[^\w.]+", "-", redact(text), flags=re.A).strip("-")
+        return f"{redact(shown).replace(MARK, 'redacted')[-52:]}-{digest(redact_name(text))[:6]}".lstrip("-")
     if 0 < len(word) <= _MAX_NAME_LENGTH and text.isascii():
         return word
     return f"{word[-52:]}-{digest(text)[:6]}".lstrip("-")
