@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Annotated
 
 from pydantic import AfterValidator
+from pydantic.json_schema import SkipJsonSchema
 
 from jobs.loop.verdict import Case, Tally
 from jobs.record import Record
@@ -32,6 +33,24 @@ _MISSING_NAME = re.compile(
 TestName = Annotated[str, AfterValidator(redact_name)]
 
 
+class ReportedAs(Record):
+    """Where a runner reported one result, and under what name."""
+
+    file: str
+    suite: TestName
+    name: TestName
+
+    @classmethod
+    def of(cls, case: Case) -> "ReportedAs":
+        """Record a result's place and name."""
+        return cls(file=case.file, suite=case.suite, name=case.name)
+
+    def matches(self, case: Case) -> bool:
+        """Whether the result has this very place and name, redacted or not."""
+        pairs = ((self.name, case.name), (self.suite, case.suite))
+        return case.file == self.file and all(ours in (theirs, redacted_like(ours)(theirs)) for ours, theirs in pairs)
+
+
 class TestRef(Record):
     """Names a test by its file, and its function or title, with or without its class or describe block."""
 
@@ -39,9 +58,16 @@ class TestRef(Record):
 
     file: str
     name: TestName
+    # Set if another file loads this one, and is what the runner names. It is observed, never asked of a model.
+    reported_as: SkipJsonSchema[tuple[ReportedAs, ...]] = ()
 
     def __str__(self) -> str:
         return f"{self.file}::{self.name}"
+
+    @property
+    def files_to_run(self) -> set[str]:
+        """The files that a runner must be given: those that load this test, if they are known, or else its own."""
+        return {each.file or self.file for each in self.reported_as} or {self.file}
 
     def is_named_in(self, words: str) -> bool:
         """Whether the words hold its name, redacted or not."""
@@ -95,9 +121,24 @@ def tally(cases: Iterable[Case]) -> Tally:
 
 def find(ref: TestRef, cases: Sequence[Case]) -> list[Case]:
     """Find every result of a test, one for each set of parameters. The strictest match that finds any is used."""
+    if ref.reported_as:
+        return [case for case in cases if any(each.matches(case) for each in ref.reported_as)]
     file = posixpath.normpath(ref.file)
-    name = ref.name.strip().removeprefix(f"{ref.file}::").removesuffix("()")
-    nearby = [case for case in cases if not case.whole_file and may_be_in(case, file)]
+    return _find_by_name(_own_name(ref), [case for case in cases if not case.whole_file and may_be_in(case, file)])
+
+
+def find_anywhere(ref: TestRef, cases: Sequence[Case]) -> list[Case]:
+    """Find the results in any file that have a test's name, or have it as their parameter or subtest."""
+    name = _own_name(ref)
+    tests = [case for case in cases if not case.whole_file]
+    return [*_find_by_name(name, tests), *(case for case in tests if case.name.endswith((f"[{name}]", f"/{name}")))]
+
+
+def _own_name(ref: TestRef) -> str:
+    return ref.name.strip().removeprefix(f"{ref.file}::").removesuffix("()")
+
+
+def _find_by_name(name: str, nearby: Sequence[Case]) -> list[Case]:
     spell = redacted_like(name)
     spelt = [_respelt(case, spell(case.suite), spell(case.name)) for case in nearby]
     found = set(_with_exact_name(name, spelt) or _with_similar_name(name, spelt) or _subtests_of(name, spelt))

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import PurePosixPath
 
-from jobs.loop.cases import TestRef, find, is_red
+from jobs.loop.cases import TestRef, find, is_load_failure, is_red
 from jobs.loop.dispositions import audit_coverage, audit_files, audit_kind, audit_results, unclaimed_failures
 from jobs.loop.policy.judging import needs_red
 from jobs.loop.records import Disposition, TestChange, Trees
@@ -52,6 +52,17 @@ def forbidden_edits(
             yield f"Undo this: {violation.message}"
 
 
+def as_reported(run: RunContext, claims: Sequence[Disposition], seen: Observation) -> list[Disposition]:
+    """Record in the claims where the runner reported each test that another file loads."""
+    located = run.verifier.locate(seen, [test for claim in claims for test in claim.all_tests]).__getitem__
+    return [
+        claim.model_copy(
+            update={"tests": tuple(map(located, claim.tests)), "held_out": tuple(map(located, claim.held_out))}
+        )
+        for claim in claims
+    ]
+
+
 def audit_run(
     run: RunContext, claims: Sequence[Disposition], seen: Observation, trees: Trees, touched: Collection[str]
 ) -> list[Disposition]:
@@ -62,6 +73,7 @@ def audit_run(
     if seen.cases:
         problems += _unexplained_failures(run, claims, seen, baseline, runners)
         problems += _false_claims(run, claims, seen, trees, touched)
+        problems += _needed_held_out(run, claims, seen, trees)
     else:
         problems += _problems_without_cases(claims, seen, baseline, runners)
     reject_if_any(problems, seen.tree)
@@ -111,6 +123,21 @@ def _files_that_mention(run: RunContext, path: str, texts: dict[str, str]) -> se
     if file.parent.name and not any(other.startswith(f"{file.parent}/") for other in existing):
         names.append(file.parent.name)
     return {other for other, text in texts.items() if other != path and any(name in text for name in names)}
+
+
+def _needed_held_out(run: RunContext, claims: Sequence[Disposition], seen: Observation, trees: Trees) -> Iterator[str]:
+    """A loader that asks for a held-out file by name would fail for the implementer, who does not have it."""
+    loaded = [test for claim in claims for test in claim.held_out if test.reported_as]
+    if not loaded:
+        return
+    without = run.verifier.cases_of(trees.interface)
+    unloaded = [{case.file for case in cases if is_load_failure(case)} for cases in (seen.cases, without)]
+    if not without or unloaded[1] - unloaded[0] or any(find(test, without) for test in loaded):
+        files = ", ".join(sorted({test.file for test in loaded}))
+        yield (
+            f"The suite asks for held-out tests even when their files are absent: {files}. "
+            "Put them where it finds files by itself, and name them in no other file."
+        )
 
 
 def _unexplained_failures(

@@ -33,9 +33,10 @@ def _probe(run: RunContext, tree: TreeId) -> Probe:
     after = run.public(tree)
     verdict = state.judgements.verdict
     tests = changed_tests(run.repo, run.config, before, after)
+    generated = [test for disposition in state.tests.dispositions for test in disposition.all_tests]
     files = {
-        *(test.file for disposition in state.tests.dispositions for test in disposition.all_tests),
-        *filter(language_of, tests),
+        *(file for test in generated for file in test.files_to_run),
+        *(set(filter(language_of, tests)) - {test.file for test in generated}),
         *(verdict.turned_green_files if verdict else ()),
     }
     prober = run.verifier.prober(before=before, after=run.with_held_out(after))

@@ -12,7 +12,7 @@ from jobs.loop.events import Event, Propagated
 from jobs.loop.records import Disposition, Question, TestChange, Trees
 from jobs.loop.spec_change import SIGNATURE
 from jobs.object_ids import TreeId
-from jobs.phases.audit_tests import audit_on_paper, audit_run, forbidden_edits
+from jobs.phases.audit_tests import as_reported, audit_on_paper, audit_run, forbidden_edits
 from jobs.phases.context import RunContext
 from jobs.phases.failures import reject_if_any
 from jobs.phases.results import ConstructName, Line, Result, clipped
@@ -83,6 +83,7 @@ def _accept(run: RunContext, turn: TurnOutput[PropagateResult], before: TreeId) 
         after = seen.tree
         reject_if_any(forbidden_edits(run, before, after, changed, hidden), turn.tree)
     trees = _split_trees(run, after, claims)
+    claims = as_reported(run, claims, seen)
     claims = audit_run(run, claims, seen, trees, touched={change.path for change in run.repo.changes(before, after)})
 
     existing = run.repo.files(run.state.trees.baseline)

@@ -7,7 +7,7 @@ from jobs.loop.events import Weeded
 from jobs.loop.policy.judging import reproduction_of
 from jobs.loop.records import Disposition, Trees
 from jobs.object_ids import TreeId
-from jobs.phases.audit_tests import adds_a_test
+from jobs.phases.audit_tests import adds_a_test, as_reported
 from jobs.phases.context import RunContext
 from jobs.phases.failures import reject_if_any
 from jobs.phases.lint_faults import complaints_about
@@ -27,7 +27,7 @@ def with_reproductions(run: RunContext, event: Weeded, trees: Trees, left: TreeI
         Disposition(obligations={obligation.id: obligation.fingerprint}, kind="new", tests=(test,), seen_red=True)
         for test, obligation in obligations.items()
     ]
-    formatted = _see_them_fail(run, work, dispositions)
+    formatted, dispositions = _see_them_fail(run, work, dispositions)
     work = run.with_files_from(work, source=formatted, only=lambda path: path in files)
     interface = run.with_files_from(trees.interface, source=work, only=lambda path: path in files)
     return event.model_copy(
@@ -52,13 +52,16 @@ def _misplaced(run: RunContext, files: set[str], before: TreeId, after: TreeId) 
             yield f"A reproduction may only add a test. {violation.message}"
 
 
-def _see_them_fail(run: RunContext, work: TreeId, dispositions: Sequence[Disposition]) -> TreeId:
-    """Run the tests, reject the turn unless each fails, and return the tree as its formatters leave it."""
+def _see_them_fail(
+    run: RunContext, work: TreeId, dispositions: Sequence[Disposition]
+) -> tuple[TreeId, list[Disposition]]:
+    """Run the tests, reject the turn unless each fails, and return the formatted tree and the tests as reported."""
     seen = run.observe(run.public(work), [test for each in dispositions for test in each.tests])
+    dispositions = as_reported(run, dispositions, seen)
     problems = complaints_about({test.file for each in dispositions for test in each.tests}, seen.checks)
     if seen.cases:
         problems += [problem for each in dispositions for problem in audit_results(each, seen.cases, "the code")]
     elif not any(check.blocks for check in seen.checks):
         problems.append("The checks pass with your tests added, so they reproduce nothing.")
     reject_if_any(problems)
-    return seen.tree
+    return seen.tree, dispositions

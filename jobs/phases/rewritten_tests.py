@@ -8,7 +8,7 @@ from jobs.loop.cases import TestRef
 from jobs.loop.events import Weeded
 from jobs.loop.records import Disposition, Trees
 from jobs.object_ids import TreeId
-from jobs.phases.audit_tests import adds_a_test, audit_against_stubs, is_reproduction
+from jobs.phases.audit_tests import adds_a_test, as_reported, audit_against_stubs, is_reproduction
 from jobs.phases.consent import generated_files
 from jobs.phases.context import RunContext
 from jobs.phases.results import Result
@@ -108,12 +108,13 @@ def _proven_dispositions(
 
 def _as_listed(named: TestRef, listed: Sequence[TestRef]) -> TestRef | None:
     """Find the one listed test that weed means."""
-    found = [named] if named in listed else list(filter(named.may_be, listed))
+    found = [test for test in listed if str(test) == str(named)][:1] or list(filter(named.may_be, listed))
     return found[0] if len(found) == 1 else None
 
 
 def _try_against_stubs(run: RunContext, trees: Trees, claims: Sequence[Disposition]) -> list[Disposition | None]:
     seen = run.observe(run.public(trees.interface), [test for claim in claims for test in claim.tests])
+    claims = as_reported(run, claims, seen)
     red = {test for claim in claims if claim.kind == "new" for test in _confirmed(claim, seen, ())}
     return [_proven(claim, seen, red) for claim in claims]
 

@@ -133,9 +133,17 @@ class Assessment:
                 absent.append(test)
             elif {case.status for case in results if not self._is_still_skipped(case)} != {"passed"}:
                 not_passed.append(test)
-        if any(map(_runs_tests_unreported, self.evidence.checks)):
-            return RequiredTests(not_passed=not_passed, unconfirmed=absent)
-        return RequiredTests(absent=absent, not_passed=not_passed)
+        return self._sort_absent(absent, not_passed)
+
+    def _sort_absent(self, absent: Sequence[TestRef], not_passed: Sequence[TestRef]) -> RequiredTests:
+        """An absent test may have run in a check that has no report, unless it is known where it is reported."""
+        if not any(map(_runs_tests_unreported, self.evidence.checks)):
+            return RequiredTests(absent=absent, not_passed=not_passed)
+        return RequiredTests(
+            absent=[test for test in absent if test.reported_as],
+            not_passed=not_passed,
+            unconfirmed=[test for test in absent if not test.reported_as],
+        )
 
     def _is_still_skipped(self, case: Case) -> bool:
         """Tell whether the baseline skipped it too, as it may an old row of a table that a generated test adds to."""

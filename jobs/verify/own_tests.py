@@ -19,7 +19,7 @@ class OwnTests:
         self._config = config
         self._files = files
         self._tests = tests
-        self._paths = {*paths, *(test.file for test in tests)}
+        self._paths = {*paths, *(file for test in tests for file in test.files_to_run)}
 
     @cached_property
     def checks(self) -> list[Check]:
@@ -49,4 +49,4 @@ class OwnTests:
         unloaded = {path for path in self._paths for case in filter(is_load_failure, cases) if may_be_in(case, path)}
         if not all(any(may_be_in(case, path) for case in cases) for path in self._paths):
             return False
-        return all(test.file in unloaded or find(test, cases) for test in self._tests)
+        return all(test.files_to_run <= unloaded or find(test, cases) for test in self._tests)

@@ -24,6 +24,7 @@ from jobs.verify.guards import check_config
 from jobs.verify.guards.run_guards import GuardResult, run_guards
 from jobs.verify.inventory import Inventory
 from jobs.verify.judge import judge
+from jobs.verify.loaded_tests import LoadedTests
 from jobs.verify.modified_files import apply_formatting, fail_if_modified
 from jobs.verify.outcome import Outcomes
 from jobs.verify.own_tests import OwnTests
@@ -83,6 +84,17 @@ class Verifier:
     def observe_baseline(self, baseline: TreeId) -> Observation:
         """Return what the checks say of a tree that is only compared with, running them unless that is known."""
         return Observation.of(baseline, self._checker.runner.run(baseline, self._config.checks, Reuse.ALL))
+
+    def locate(self, seen: Observation, tests: Sequence[TestRef]) -> dict[TestRef, TestRef]:
+        """Map each test to itself as it was reported, which for some is under the file that loads theirs."""
+        return LoadedTests(self._repo, seen.tree, seen.cases, self.cases_of).locate(tests, self._config.is_test)
+
+    def cases_of(self, tree: TreeId) -> Sequence[Case]:
+        """Run the checks that report their tests, whatever the checks that they need make of the tree."""
+        checks = self._config.checks
+        chain = with_needs([check for check in checks if check.report], checks)
+        lenient = [replace(check, flaky=0, quarantined=True) for check in chain]
+        return Observation.of(tree, self._checker.runner.run(tree, lenient)).cases
 
     def run_tests(self, request: VerifyRequest, tests: Sequence[TestRef]) -> Sequence[Case] | None:
         """Run a few tests as the reference run would, or return None if it takes a whole verification to tell."""
@@ -167,7 +179,9 @@ class Verifier:
         verdict = verdict.model_copy(update={"notes": (*verdict.notes, *notes)})
         if verdict.status != "passed" or not verdict.tests:
             return verdict
-        violation = try_canary(self._checker, request, evidence, guards)
+        cases = Observation.of(guards.law_tree, evidence.under_reference_tests).cases
+        loaded = LoadedTests(self._repo, guards.law_tree, cases, self.cases_of)
+        violation = loaded.impostors(request.required) or try_canary(self._checker, request, evidence, guards)
         if violation is None:
             return verdict
         status = "failed" if violation.blocks else "passed"
