@@ -11,7 +11,13 @@ from jobs.loop.records import Revision
 from jobs.object_ids import TreeId
 from jobs.phases.context import RunContext
 from jobs.phases.failures import WorkRejected
-from jobs.phases.rewritten_tests import Replacement, harmed_files, replaceable_tests, with_rewritten_tests
+from jobs.phases.rewritten_tests import (
+    Replacement,
+    edited_in_place,
+    harmed_files,
+    replaceable_tests,
+    with_rewritten_tests,
+)
 from jobs.phases.verify import passing_form
 from jobs.syntax.source import SourceFile, differ_only_in_comments
 from jobs.verify.breakages import is_only_for_people
@@ -54,7 +60,8 @@ def _with_passing_edits(run: RunContext, event: Weeded, edits: ReviewEdits, path
     An edit to the code calls for another review even if it is refused, since it may have been the answer to a bug.
     """
     may_rewrite = _is_clean(event) and replaceable_tests(run)  # an implementer with a bug to mend is held to the old
-    kept = _keep(run, event, edits.tree, paths, edits.replacements if may_rewrite else ())
+    replacements = edits.replacements or edited_in_place(run, edits.tree)
+    kept = _keep(run, event, edits.tree, paths, replacements if may_rewrite else ())
     if not kept:
         tests = set(filter(run.config.is_test, paths))
         kept = _keep(run, event, edits.tree, paths - tests, ()) if tests and tests != paths else None

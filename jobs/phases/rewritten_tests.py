@@ -35,6 +35,14 @@ def replaceable_tests(run: RunContext) -> list[TestRef]:
     return [test for test in tests if not _was_updated(run, test)]
 
 
+def edited_in_place(run: RunContext, edited: TreeId) -> list[Replacement]:
+    """List each generated test that weed changed under the same name, as its own replacement."""
+    tests = [test for test in replaceable_tests(run) if has_test(run, edited, test)]
+    work = run.state.trees.work
+    changed = [test for test in tests if source_of_test(run, edited, test) != source_of_test(run, work, test)]
+    return [Replacement(old=test, new=[test]) for test in changed]
+
+
 def harmed_files(run: RunContext, work: TreeId) -> set[str]:
     """List the test files in which the work takes something from the project's own tests."""
     tests = run.with_files_from(run.reference_tree(), source=work, only=run.config.is_test)

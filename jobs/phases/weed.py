@@ -9,6 +9,7 @@ from pydantic import Field
 from jobs.loop.cases import TestRef
 from jobs.loop.events import CandidateChosen, Event, Weeded
 from jobs.loop.policy.judging import (
+    budget_for_tests,
     finding_kind,
     has_been_gone_over,
     is_for_implementer,
@@ -96,6 +97,7 @@ def weed(run: RunContext) -> list[Event]:
     state, repo, trees = run.state, run.repo, run.state.trees
     rival = state.code.rival
     tree = trees.work
+    as_written = (rival.as_written or rival.tree) if rival else trees.work
     values = {
         "whole": _covers_whole_spec(run),
         "specs": list(run.spec(trees.work).files),
@@ -107,9 +109,9 @@ def weed(run: RunContext) -> list[Event]:
         "first": _present(run, trees.work, trees.work, state.code.limits),
         "second": None,
         "rival_file": RIVAL_PATCH,
+        "test_budget": budget_for_tests(state, _added_test_lines(run, as_written)),
     }
     if rival:
-        as_written = rival.as_written or rival.tree
         values["second"] = _present(run, rival.tree, as_written, rival.limits)
         tree = repo.edit(tree, {RIVAL_PATCH: repo.store(repo.patch(trees.work, as_written).encode(errors="replace"))})
     request = TurnRequest("weed", WeedChoiceResult if rival else WeedResult, tree, values, resumes_drafts=False)
@@ -118,10 +120,9 @@ def weed(run: RunContext) -> list[Event]:
 
 def _present(run: RunContext, tree: TreeId, as_written: TreeId, limits: Sequence[str]) -> dict[str, object]:
     """Gather what the prompt shows of one implementation."""
-    origin = run.state.trees.origin
     return {
         "patch": _code_patch(run, tree),
-        "tests": run.repo.patch(origin, run.with_files_from(origin, source=as_written, only=run.config.is_test)),
+        "tests": _test_patch(run, as_written),
         "limits": limits,
         "probe": run.state.judgements.probes.get(tree),
     }
@@ -135,6 +136,15 @@ def _covers_whole_spec(run: RunContext) -> bool:
 def _code_patch(run: RunContext, tree: TreeId) -> str:
     origin = run.state.trees.origin
     return run.repo.patch(origin, run.with_files_from(tree, source=origin, only=run.is_spec_or_test))
+
+
+def _test_patch(run: RunContext, tree: TreeId) -> str:
+    origin = run.state.trees.origin
+    return run.repo.patch(origin, run.with_files_from(origin, source=tree, only=run.config.is_test))
+
+
+def _added_test_lines(run: RunContext, tree: TreeId) -> int:
+    return len(re.findall(r"^\+(?!\+\+ )", _test_patch(run, tree), re.M))
 
 
 def _changed_lines(run: RunContext, tree: TreeId) -> int:

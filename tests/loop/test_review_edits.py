@@ -155,6 +155,32 @@ def test_weeds_tests_replace_the_generated_ones_and_stand_for_their_obligations(
     assert [[test.name for test in each.tests] for each in terminal.state.tests.dispositions] == [["test_fees"]] * 2
 
 
+def test_a_generated_test_that_weed_edits_in_place_need_not_be_listed_as_replaced(terminal):
+    edited = TESTS.files[VISIBLE].replace("shipping(9000), 0", "shipping(5000), 0")
+
+    report = terminal.runs(SPECIFY, TESTS, RIGHT, AGREES.but({VISIBLE: edited}, {"edited": [VISIBLE]}))
+
+    assert (ended(report), terminal.delivered(VISIBLE)) == (CONVERGED, edited.strip())
+
+
+def test_weeds_budget_for_tests_is_a_share_of_what_the_second_implementer_wrote(terminal, two_implementers):
+    fifty_lines = ONE_TEST + "# A line.\n" * (50 - ONE_TEST.count("\n"))
+    is_told = AGREES.but(sh="grep -q 'You have 40 added lines of tests'")
+
+    report = terminal.runs(SPECIFY, TESTS, RIGHT, PLAINER.but({VISIBLE: fifty_lines}), is_told)
+
+    assert ended(report) == CONVERGED
+
+
+def test_tests_that_one_review_has_chosen_are_not_chosen_afresh_by_the_next(terminal):
+    first = rewrites({VISIBLE: ONE_TEST, **PLAINER.files}, sh="grep -q 'You have 20 added lines of tests'")
+    second = AGREES.but(sh="! grep -q 'added lines of tests'")
+
+    report = terminal.runs(SPECIFY, TESTS, RIGHT, first, second)
+
+    assert (ended(report), terminal.phases[3:]) == (CONVERGED, ["weed", "weed"])
+
+
 def test_a_replaced_test_may_be_named_with_or_without_its_class(terminal):
     tester = TESTS.but(result=json.loads(json.dumps(TESTS.result).replace('"test_small', '"Cases::test_small')))
     weed = rewrites({VISIBLE: ONE_TEST})

@@ -5,9 +5,11 @@ from typing import Literal
 
 from jobs.loop.kinds import FullRun, SliceRun
 from jobs.loop.policy.limits import (
+    DELIVERED_TEST_SHARE,
     FAILURES_BEFORE_REVEAL,
     MAX_REJECTIONS,
     MAX_REVIEW_ROUNDS,
+    MIN_TEST_LINES,
     REVISION_BUDGET_FACTOR,
     REVISION_TURNS,
     RIVAL_BUDGET_FACTOR,
@@ -95,6 +97,15 @@ def may_revise_code(state: State) -> bool:
     """Whether weed may change the code itself: in a run's first review, if it can afford the second that follows."""
     is_first = state.kind.iterates and state.is_implemented and not state.judgements.reviews
     return is_first and _can_afford(state, REVISION_TURNS, REVISION_BUDGET_FACTOR)
+
+
+def budget_for_tests(state: State, written: int) -> int | None:
+    """Say how many lines of tests weed should deliver, of so many written. None if it is not to choose them afresh."""
+    reviews = state.judgements.reviews
+    was_chosen = has_been_gone_over(state) or any(review.rewritten for review in reviews)
+    if was_chosen or not written or not (state.kind.iterates and state.is_implemented):
+        return None
+    return max(MIN_TEST_LINES, round(written * DELIVERED_TEST_SHARE))
 
 
 def has_been_gone_over(state: State) -> bool:
