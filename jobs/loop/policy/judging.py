@@ -5,7 +5,6 @@ from typing import Literal
 
 from jobs.loop.kinds import FullRun, SliceRun
 from jobs.loop.policy.limits import (
-    DELIVERED_TEST_SHARE,
     FAILURES_BEFORE_REVEAL,
     MAX_REJECTIONS,
     MAX_REVIEW_ROUNDS,
@@ -105,7 +104,7 @@ def budget_for_tests(state: State, written: int) -> int | None:
     was_chosen = has_been_gone_over(state) or any(review.rewritten for review in reviews)
     if was_chosen or not written or not (state.kind.iterates and state.is_implemented):
         return None
-    return max(MIN_TEST_LINES, round(written * DELIVERED_TEST_SHARE))
+    return max(MIN_TEST_LINES, written)
 
 
 def has_been_gone_over(state: State) -> bool:

@@ -23,9 +23,7 @@ RIVAL_TURNS = 3  # that must be left for it: two implementers, and weed
 # Weed may change the code only while the budget left is this many times what the run has cost.
 REVISION_BUDGET_FACTOR = 1
 REVISION_TURNS = 2  # that must be left for it: its own, and a second review
-# Weed is asked to deliver this share of the lines that one author's tests took, since an author keeps too many.
-DELIVERED_TEST_SHARE = 0.8
-MIN_TEST_LINES = 20  # that weed may deliver
+MIN_TEST_LINES = 20  # that weed may deliver, however few the implementer wrote
 
 CI_OUTPUT_CHARS = 4000  # of a failed CI check, shown to the implementer
 NEGLIGIBLE = 1e-9  # dollars or tokens: what rounding leaves of a budget
