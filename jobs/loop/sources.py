@@ -15,6 +15,7 @@ _LETTER = rf"[^\W_{_UNSPACED}]"
 _TOKEN = re.compile(
     rf"""[{_UNSPACED}]
     | (?: (?<![^\s=(\[:<>,]) - )? (?: (?<![\w.]) \. )? {DIGITS} (?: \.[0-9]+ )* {_LETTER}*
+    | (?i: [bfrtu] | [bft]r | r[bft] ) (?=')  # the prefix of a string literal, as in f'Not found'
     | {_LETTER}+ (?: (?: _+ | ['\u2019-](?![0-9]) ) {_LETTER}+ )*
     | [<>!=]=+ | [<>=+%] | !(?=\w)""",
     re.VERBOSE,

@@ -36,6 +36,11 @@ def test_part_of_a_token_is_no_quotation(source, quote):
     assert CitableText(source).line_of(quote) is None
 
 
+@pytest.mark.parametrize("prefix", ["", "f", "b", "rb", "Fr"])
+def test_a_string_literal_can_be_quoted_without_its_prefix(prefix):
+    assert CitableText(f"fail(\n    {prefix}'Could not read it')").line_of("Could not read it") == 2
+
+
 def test_a_script_without_spaces_can_be_quoted_in_part():
     assert CitableText("標題\n令牌在30分鐘後過期").line_of("30分鐘後") == 2
 
