@@ -12,6 +12,7 @@ from jobs.object_ids import TreeId
 from jobs.phases.context import RunContext
 from jobs.phases.failures import WorkRejected
 from jobs.phases.rewritten_tests import (
+    EditsRefused,
     Replacement,
     edited_in_place,
     harmed_files,
@@ -60,18 +61,29 @@ def _with_passing_edits(run: RunContext, event: Weeded, edits: ReviewEdits, path
     An edit to the code calls for another review even if it is refused, since it may have been the answer to a bug.
     """
     may_rewrite = _is_clean(event) and replaceable_tests(run)  # an implementer with a bug to mend is held to the old
-    replacements = edits.replacements or edited_in_place(run, edits.tree)
-    kept = _keep(run, event, edits.tree, paths, replacements if may_rewrite else ())
-    if not kept:
-        tests = set(filter(run.config.is_test, paths))
-        kept = _keep(run, event, edits.tree, paths - tests, ()) if tests and tests != paths else None
-        aim = f" It said of them: {edits.revision.reason}" if code and edits.revision.reason and not kept else ""
-        kept = _with_note(kept or event, tests if kept else paths, f"a check or a guard refused them.{aim}")
+    replacements = (edits.replacements or edited_in_place(run, edits.tree)) if may_rewrite else ()
+    try:
+        kept = _keep(run, event, edits.tree, paths, replacements)
+    except EditsRefused as refusal:
+        aim = f" It said of them: {edits.revision.reason}" if code and edits.revision.reason else ""
+        kept = _without_its_tests(run, event, edits.tree, paths, str(refusal))
+        kept = kept or _with_note(event, paths, f"{refusal}{aim}")
     if not code:
         return kept
     summary = edits.revision.summary or _amended_summary(run, code, edits.revision.reason)
     revision = edits.revision.model_copy(update={"kept": kept.trees is not None, "summary": summary})
     return kept.model_copy(update={"revision": revision})
+
+
+def _without_its_tests(run: RunContext, event: Weeded, left: TreeId, paths: set[str], why: str) -> Weeded | None:
+    """Keep the edits to other files than tests, if there are both kinds and the work passes with those alone."""
+    tests = set(filter(run.config.is_test, paths))
+    if not tests or tests == paths:
+        return None
+    try:
+        return _with_note(_keep(run, event, left, paths - tests, ()), tests, why)
+    except EditsRefused:
+        return None
 
 
 def _is_clean(event: Weeded) -> bool:
@@ -136,12 +148,14 @@ def _changes_code(run: RunContext, path: str, edited: TreeId) -> bool:
 
 def _keep(
     run: RunContext, event: Weeded, left: TreeId, paths: Collection[str], replacements: Sequence[Replacement]
-) -> Weeded | None:
-    """Return the event with these files of weed's in the work, or None if the work would then not pass."""
+) -> Weeded:
+    """Return the event with these files of weed's in the work. EditsRefused if the work would then not pass."""
     trees = run.state.trees
     work = run.with_files_from(trees.work, source=left, only=paths.__contains__)
-    edited: Weeded | None = event.model_copy(update={"trees": trees.replace(work=work)})
-    if edited and replacements:
+    edited = event.model_copy(update={"trees": trees.replace(work=work)})
+    if replacements:
         edited = with_rewritten_tests(run, edited, replacements)
-    passing = edited and passing_form(run, edited)
-    return edited.model_copy(update={"trees": passing}) if edited and passing else None
+    passing = passing_form(run, edited)
+    if not passing:
+        raise EditsRefused("a check or a guard refused them.")
+    return edited.model_copy(update={"trees": passing})

@@ -26,6 +26,10 @@ class Replacement(Result):
     new: list[TestRef] = Field(description="This may be the old test itself, if you edited it and kept its name.")
 
 
+class EditsRefused(Exception):
+    """Weed's edits cannot be kept. The message says why, and ends a sentence of the report."""
+
+
 def replaceable_tests(run: RunContext) -> list[TestRef]:
     """List the generated tests that weed may rewrite. That takes a runner that reports test by test."""
     if not run.state.is_implemented or not any(check.report for check in run.config.checks):
@@ -50,22 +54,22 @@ def harmed_files(run: RunContext, work: TreeId) -> set[str]:
     return {each.path or "" for each in violations if each.blocks and not adds_a_test(run, each)}
 
 
-def with_rewritten_tests(run: RunContext, event: Weeded, replacements: Sequence[Replacement]) -> Weeded | None:
-    """Make the tests in the event's work those that the run is held to, or return None if they are not fit for it.
+def with_rewritten_tests(run: RunContext, event: Weeded, replacements: Sequence[Replacement]) -> Weeded:
+    """Make the tests in the event's work those that the run is held to. EditsRefused if they are not fit for it.
 
     The code must first pass the tests that they replace, so no rewriting can turn a failure into a pass.
     """
     assert event.trees
     before, work = run.state.trees, event.trees.work
     trees = event.trees.replace(interface=run.with_files_from(before.interface, source=work, only=run.config.is_test))
-    rewritten = event.model_copy(update={"trees": trees})
-    if harmed_files(run, work) or _alters_a_reproduction(run, work):
-        return None
+    if harmed_files(run, work):
+        raise EditsRefused("they change existing tests.")
+    if _alters_a_reproduction(run, work):
+        raise EditsRefused("they change a test that reproduced a bug.")
     under_old_tests = before.replace(work=run.with_files_from(work, source=before.interface, only=run.config.is_test))
     if not passing_form(run, Weeded(trees=under_old_tests)):
-        return None
-    dispositions = _proven_dispositions(run, trees, replacements)
-    return rewritten.model_copy(update={"rewritten": dispositions}) if dispositions else None
+        raise EditsRefused("the code fails the tests that they would replace.")
+    return event.model_copy(update={"trees": trees, "rewritten": _proven_dispositions(run, trees, replacements)})
 
 
 def _undelivered(run: RunContext) -> list[Disposition]:
@@ -97,19 +101,17 @@ def _alters_a_reproduction(run: RunContext, work: TreeId) -> bool:
     return any(source_of_test(run, run.state.trees.work, test) != source_of_test(run, work, test) for test in tests)
 
 
-def _proven_dispositions(
-    run: RunContext, trees: Trees, replacements: Sequence[Replacement]
-) -> tuple[Disposition, ...] | None:
-    """Return all of the run's dispositions with their new tests, or None if one is left with no test that shows it."""
+def _proven_dispositions(run: RunContext, trees: Trees, replacements: Sequence[Replacement]) -> tuple[Disposition, ...]:
+    """Return all of the run's dispositions with their new tests. EditsRefused if no test shows one of them."""
     replaceable = replaceable_tests(run)
     successors = {old: each.new for each in replacements if (old := _as_listed(each.old, replaceable))}
     if not all(run.config.is_test(test.file) for tests in successors.values() for test in tests):
-        return None
+        raise EditsRefused("they put a test outside the test files.")
     with_tests = [each for each in _undelivered(run) if each.tests]
     claims = [each.model_copy(update={"tests": _replaced(each.tests, successors)}) for each in with_tests]
     proven = _try_against_stubs(run, trees, claims)
-    if None in proven:
-        return None
+    if lost := [name for claim, kept in zip(claims, proven, strict=True) if not kept for name in claim.obligations]:
+        raise EditsRefused(f"no test of theirs shows `{lost[0]}`, when run without the change.")
     untouched = [each for each in run.state.tests.dispositions if each not in with_tests]
     return (*untouched, *filter(None, proven))
 

@@ -106,6 +106,7 @@ def weed(run: RunContext) -> list[Event]:
         "may_revise": may_revise_code(state),
         "may_only_add": has_been_gone_over(state),
         "replaceable": replaceable_tests(run),
+        "red": {test for each in state.tests.dispositions if each.kind == "new" for test in each.tests},
         "first": _present(run, trees.work, trees.work, state.code.limits),
         "second": None,
         "rival_file": RIVAL_PATCH,

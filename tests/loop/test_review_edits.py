@@ -221,6 +221,15 @@ def test_the_generated_tests_stay_if_their_replacements(terminal, weed):
     assert any("were left out" in note for note in terminal.state.notes)
 
 
+def test_weed_is_told_which_tests_are_red_and_the_report_says_which_rule_its_rewrite_lost(terminal):
+    is_told = f"grep -qF '{VISIBLE}::test_small_order (red)'"
+    proves_nothing = rewrites({VISIBLE: shipping_tests(test_fees="assertTrue(callable(shipping))")}, sh=is_told)
+
+    terminal.runs(SPECIFY, TESTS, RIGHT, proves_nothing)
+
+    assert f"were left out: no test of theirs shows `{SIGNATURE}`" in terminal.state.notes[0]
+
+
 def test_weed_cannot_rewrite_the_tests_to_suit_its_own_code(terminal):
     code = shipping_code("return 0 if total == 5000 else 499")  # passes the held-out tests, and its own
     both = rewrites({VISIBLE: ONE_TEST, **code})
