@@ -187,7 +187,7 @@ class RivalImplemented(BaseEvent):
 
 
 class CandidatesTied(BaseEvent):
-    """Both implementations pass the guards and the run's own tests, so weed is to choose."""
+    """The first implementation passes the guards and the run's own tests, and weed is to see it beside the second."""
 
     type: Literal["candidates_tied"] = "candidates_tied"
     rival: Candidate  # as formatted

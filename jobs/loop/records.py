@@ -235,6 +235,7 @@ class Candidate(Record):
     limits: tuple[str, ...] = ()
     sections: dict[str, str] = {}
     withheld: tuple[WithheldFile, ...] = ()
+    fails: str = ""  # the guards, checks or tests that it fails; if any, weed may draw on it but not choose it
 
 
 class Revision(Record):

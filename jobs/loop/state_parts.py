@@ -173,7 +173,7 @@ class CodeProgress:
     limits: tuple[str, ...] = ()  # what the implementer says that the change does not handle
     sections: dict[str, str] = field(default_factory=dict)  # its answers to the pull request's template
     rival: Candidate | None = None  # a second implementation, until one of the two is chosen
-    rival_is_tied: bool = False  # both pass the run's own tests
+    rival_is_tied: bool = False  # weed is to see both
     fixes: list[str] = field(default_factory=list)  # asked of the implementer, until the checks pass
     conflicts: tuple[str, ...] = ()
     withheld: tuple[WithheldFile, ...] = ()  # part of the work, and in none of its trees

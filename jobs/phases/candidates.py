@@ -24,7 +24,7 @@ class _Screened(NamedTuple):
 
 
 def screen(run: RunContext) -> list[Event]:
-    """Choose the one implementation that passes, or leave the choice to weed if both do."""
+    """Hand both implementations to weed if the first passes. Otherwise choose the second, if that one does."""
     trees, rival = run.state.trees, run.state.code.rival
     assert rival
     _ = run.verifier  # made here, so that the threads share it
@@ -33,9 +33,7 @@ def screen(run: RunContext) -> list[Event]:
     if first.fails and second.fails:
         why = f"Neither passes yet. The first fails {first.fails}. The second fails {second.fails}."
         return [CandidateChosen(rival=None, why=why)]
-    if second.fails:
-        return [CandidateChosen(rival=None, why=f"The other fails {second.fails}.")]
-    rival = rival.model_copy(update={"tree": second.tree})
+    rival = rival.model_copy(update={"tree": second.tree, "fails": second.fails})
     if first.fails:
         return [choose_rival(run, rival, f"The other fails {first.fails}.")]
     if first.tree == second.tree:

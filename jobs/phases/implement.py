@@ -101,13 +101,16 @@ def _implement_once(run: RunContext, request: TurnRequest[ImplementResult]) -> E
 def _implement_twice(run: RunContext, request: TurnRequest[ImplementResult]) -> list[Event]:
     """Run two implementers that cannot see each other. Either one's failure costs only its own turn.
 
-    The second does not see the generated tests either, and writes its own. So weed has two whole pull requests to
-    draw on, and one of them was not shaped to fit the tests.
+    The second sees neither the spec nor its tests, only the person's words and the stubs. So weed has a whole pull
+    request to draw on that does not share the spec's mistakes, or recite its clauses.
     """
     request = replace(request, side_by_side=2)
-    without_tests = _with_generated_files_from(run, request.tree, run.state.trees.baseline)
-    values = {**request.values, "is_rival": True, "test_files": []}
-    unaided = replace(request, position=1, tree=without_tests, values=values)
+    baseline = run.state.trees.baseline
+    stubs = run.with_files_from(
+        _with_generated_files_from(run, request.tree, baseline), source=baseline, only=run.is_spec
+    )
+    values = {**request.values, "is_rival": True, "constructs": ()}
+    unaided = replace(request, position=1, tree=stubs, values=values)
     _ = run.workspaces  # opened here, so that the threads share them
     with ThreadPoolExecutor(2) as pool:
         turns = pool.submit(_implement_once, run, request), pool.submit(_implement_unaided, run, unaided)
@@ -138,7 +141,9 @@ def _implement_unaided(run: RunContext, request: TurnRequest[ImplementResult]) -
             NeededEdit(paths=[path for path in edit.paths if path not in generated], reason=edit.reason)
             for edit in turn.result.needed_edits
         ]
-        return _accept(run, replace(turn, result=turn.result.model_copy(update={"needed_edits": edits})))
+        with_spec = run.with_files_from(turn.tree, source=run.state.trees.interface, only=run.is_spec)
+        result = turn.result.model_copy(update={"needed_edits": edits})
+        return _accept(run, replace(turn, tree=with_spec, result=result))
 
     (event,) = run_turn(run, request, accept)
     return event

@@ -109,13 +109,15 @@ def weed(run: RunContext) -> list[Event]:
         "red": {test for each in state.tests.dispositions if each.kind == "new" for test in each.tests},
         "first": _present(run, trees.work, trees.work, state.code.limits),
         "second": None,
+        "second_fails": rival.fails if rival else "",
         "rival_file": RIVAL_PATCH,
         "test_budget": budget_for_tests(state, _added_test_lines(run, as_written)),
     }
     if rival:
         values["second"] = _present(run, rival.tree, as_written, rival.limits)
         tree = repo.edit(tree, {RIVAL_PATCH: repo.store(repo.patch(trees.work, as_written).encode(errors="replace"))})
-    request = TurnRequest("weed", WeedChoiceResult if rival else WeedResult, tree, values, resumes_drafts=False)
+    result = WeedChoiceResult if rival and not rival.fails else WeedResult
+    request = TurnRequest("weed", result, tree, values, resumes_drafts=False)
     return run_turn(run, request, _accept)
 
 
@@ -187,8 +189,10 @@ def _edits(run: RunContext, turn: TurnOutput[WeedResult], chosen: CandidateChose
 
 def _choice(run: RunContext, result: WeedResult) -> CandidateChosen | None:
     rival = run.state.code.rival
-    if not rival or not isinstance(result, WeedChoiceResult):
+    if not rival:
         return None
+    if not isinstance(result, WeedChoiceResult):
+        return CandidateChosen(rival=None, why=f"The other fails {rival.fails}.")
     return choose_rival(run, rival, result.why) if result.choice == "b" else CandidateChosen(rival=None, why=result.why)
 
 

@@ -69,6 +69,31 @@ def test_the_second_implementer_does_not_see_the_generated_tests_and_cannot_repl
     assert terminal.delivered(VISIBLE) == TESTS.files[VISIBLE].strip()
 
 
+def test_the_second_implementer_has_the_persons_words_and_not_the_spec(terminal, two_implementers):
+    (spec,) = SPECIFY.files
+    unaided = PLAINER.but({spec: "-- Mine.\n"}, sh=f"! grep -q '^# The spec' && ! grep -qs invariant {spec}")
+
+    report = terminal.runs(SPECIFY, TESTS, WRONG, unaided, AGREES)
+
+    assert (ended(report), terminal.delivered(CODE)) == (CONVERGED, PLAINER.files[CODE].strip())
+    assert terminal.delivered(spec) == SPECIFY.files[spec].strip()
+
+
+def test_weed_may_draw_on_a_second_implementation_that_fails_but_not_choose_it(terminal, two_implementers):
+    documented = OVERFITS.but({"README.md": "Shipping costs 499.\n"})
+    takes_its_docs = "grep -q 'b.. fails a held-out test' && git apply --include=README.md .trueloop-b.patch"
+    weed = AGREES.but(result={"choice": "b", "edited": ["README.md"]}, sh=takes_its_docs)
+
+    report = terminal.runs(SPECIFY, TESTS, RIGHT, documented, weed)
+
+    assert (ended(report), report["turns"]) == (CONVERGED, 5)
+    assert [terminal.delivered(path) for path in (CODE, "README.md")] == [
+        RIGHT.files[CODE].strip(),
+        "Shipping costs 499.",
+    ]
+    assert "The other fails a held-out test." in terminal.last.stderr
+
+
 def test_when_neither_implementation_passes_the_first_is_repaired(terminal, two_implementers):
     report = terminal.runs(SPECIFY, TESTS, WRONG, OVERFITS, RIGHT, AGREES)
 

@@ -163,9 +163,9 @@ def test_a_generated_test_that_weed_edits_in_place_need_not_be_listed_as_replace
     assert (ended(report), terminal.delivered(VISIBLE)) == (CONVERGED, edited.strip())
 
 
-def test_weeds_budget_for_tests_is_what_the_second_implementer_wrote(terminal, two_implementers):
+def test_weeds_budget_for_tests_follows_what_the_second_implementer_wrote(terminal, two_implementers):
     fifty_lines = ONE_TEST + "# A line.\n" * (50 - ONE_TEST.count("\n"))
-    is_told = AGREES.but(sh="grep -q 'at most 50 added lines of tests'")
+    is_told = AGREES.but(sh="grep -q 'at most 60 added lines of tests'")
 
     report = terminal.runs(SPECIFY, TESTS, RIGHT, PLAINER.but({VISIBLE: fifty_lines}), is_told)
 
@@ -173,7 +173,7 @@ def test_weeds_budget_for_tests_is_what_the_second_implementer_wrote(terminal, t
 
 
 def test_tests_that_one_review_has_chosen_are_not_chosen_afresh_by_the_next(terminal):
-    first = rewrites({VISIBLE: ONE_TEST, **PLAINER.files}, sh="grep -q 'at most 20 added lines of tests'")
+    first = rewrites({VISIBLE: ONE_TEST, **PLAINER.files}, sh="grep -q 'added lines of tests'")
     second = AGREES.but(sh="! grep -q 'added lines of tests'")
 
     report = terminal.runs(SPECIFY, TESTS, RIGHT, first, second)

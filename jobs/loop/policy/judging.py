@@ -8,6 +8,7 @@ from jobs.loop.policy.limits import (
     FAILURES_BEFORE_REVEAL,
     MAX_REJECTIONS,
     MAX_REVIEW_ROUNDS,
+    MAX_TEST_GROWTH,
     MIN_TEST_LINES,
     REVISION_BUDGET_FACTOR,
     REVISION_TURNS,
@@ -52,7 +53,7 @@ def trees_to_probe(state: State) -> list[TreeId]:
     if not state.kind.owns_branch or state.checks_only:
         trees = []
     elif state.code.rival and state.code.rival_is_tied:
-        trees = [state.trees.work, state.code.rival.tree]
+        trees = [state.trees.work] if state.code.rival.fails else [state.trees.work, state.code.rival.tree]
     else:
         trees = [state.trees.work] if verdict and verdict.status == "passed" else []
     return [tree for tree in trees if tree not in state.judgements.probes and tree != state.trees.origin]
@@ -104,7 +105,7 @@ def budget_for_tests(state: State, written: int) -> int | None:
     was_chosen = has_been_gone_over(state) or any(review.rewritten for review in reviews)
     if was_chosen or not written or not (state.kind.iterates and state.is_implemented):
         return None
-    return max(MIN_TEST_LINES, written)
+    return max(MIN_TEST_LINES, round(written * MAX_TEST_GROWTH))
 
 
 def has_been_gone_over(state: State) -> bool:

@@ -23,6 +23,7 @@ RIVAL_TURNS = 3  # that must be left for it: two implementers, and weed
 # Weed may change the code only while the budget left is this many times what the run has cost.
 REVISION_BUDGET_FACTOR = 1
 REVISION_TURNS = 2  # that must be left for it: its own, and a second review
+MAX_TEST_GROWTH = 1.2  # weed may deliver this many times the lines of tests that one implementer wrote
 MIN_TEST_LINES = 20  # that weed may deliver, however few the implementer wrote
 
 CI_OUTPUT_CHARS = 4000  # of a failed CI check, shown to the implementer
