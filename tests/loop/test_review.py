@@ -82,11 +82,11 @@ def test_the_second_implementer_has_the_persons_words_and_not_the_spec(terminal,
 def test_weed_may_draw_on_a_second_implementation_that_fails_but_not_choose_it(terminal, two_implementers):
     documented = OVERFITS.but({"README.md": "Shipping costs 499.\n"})
     takes_its_docs = "grep -q 'b.. fails a held-out test' && git apply --include=README.md .trueloop-b.patch"
-    weed = AGREES.but(result={"choice": "b", "edited": ["README.md"]}, sh=takes_its_docs)
+    weed = AGREES.but(result={"edited": ["README.md"]}, sh=takes_its_docs)
 
-    report = terminal.runs(SPECIFY, TESTS, RIGHT, documented, weed)
+    report = terminal.runs(SPECIFY, TESTS, RIGHT, documented, AGREES.but(result={"choice": "b"}), weed)
 
-    assert (ended(report), report["turns"]) == (CONVERGED, 5)
+    assert (ended(report), "choice: Extra inputs are not permitted" in terminal.problems) == (CONVERGED, True)
     assert [terminal.delivered(path) for path in (CODE, "README.md")] == [
         RIGHT.files[CODE].strip(),
         "Shipping costs 499.",
