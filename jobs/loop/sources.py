@@ -10,6 +10,8 @@ from jobs.loop.quantities import DIGITS, Quantity, in_digits, readings
 from jobs.loop.records import Answer, Question
 from jobs.redact import redacted_like
 
+REASON_GIVEN = "for the reason given"  # ends the option that agrees with an implementer's dispute
+
 _UNSPACED = r"\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # scripts with no spaces between their words
 _LETTER = rf"[^\W_{_UNSPACED}]"
 _TOKEN = re.compile(
@@ -75,6 +77,8 @@ def citable_answer(question: Question, answer: Answer) -> CitableText:
         says_more = any(in_digits(words)) or not (option or _has_only(words, _AGREES, _COURTESIES, _DECLINES))
         said = f"{words}\n{option}" if confirmed or says_more else ""
         return CitableText(said, question.detail if confirmed else "", answer.url)
+    if question.kind == "dispute" and option.endswith(REASON_GIVEN):  # the person has made that reason their own
+        return CitableText(f"{words}\n{option}\n{question.detail}", url=answer.url)
     proposed = f"{question.text}\n{question.recommendation}" if not option and is_yes(words) else ""
     return CitableText(f"{words}\n{option}", proposed, answer.url)
 

@@ -13,6 +13,7 @@ from jobs.loop.events import Event, Implemented, Interrupted, Resolved, RivalImp
 from jobs.loop.policy.judging import wants_a_rival
 from jobs.loop.policy.limits import MAX_DISPUTES, MAX_KNOWN_LIMITS
 from jobs.loop.records import Candidate, Question, Trees
+from jobs.loop.sources import REASON_GIVEN
 from jobs.loop.verdict import Violation
 from jobs.object_ids import TreeId
 from jobs.phases.consent import generated_files
@@ -279,7 +280,7 @@ def _ask_about(run: RunContext, dispute: Dispute, number: int) -> Question:
             kind="dispute",
             text=f"I think that the spec is wrong{where}. Is it?",
             detail=dispute.reason,
-            options=("The spec is right: make the code follow it", "The spec is wrong, for the reason given"),
+            options=("The spec is right: make the code follow it", f"The spec is wrong, {REASON_GIVEN}"),
             constructs=(dispute.rule,) if dispute.rule else (),
         )
     disputed = {
@@ -294,7 +295,7 @@ def _ask_about(run: RunContext, dispute: Dispute, number: int) -> Question:
         text=f"I think that the test {dispute.test} is wrong. Is it?",
         test=dispute.test,
         detail=dispute.reason,
-        options=("The test is right: make the code pass it", "The test is wrong, for the reason given"),
+        options=("The test is right: make the code pass it", f"The test is wrong, {REASON_GIVEN}"),
         constructs=tuple(
             dict.fromkeys(each.invariant or each.owner for each in run.state.obligations if each.id in disputed)
         ),

@@ -90,6 +90,15 @@ def test_anything_else_is_not(words):
     assert not is_yes(words)
 
 
+@pytest.mark.parametrize(("option", "line"), [("It is right", None), ("It is wrong, for the reason given", 3)])
+def test_the_reason_for_a_dispute_is_a_source_once_a_person_agrees_with_it(option, line):
+    question = Question(number=1, kind="dispute", text="Is it wrong?", detail="Gifts ship free.")
+
+    witness = citable_answer(question, Answer(words="That one", understood=option, option=option))
+
+    assert witness.line_of("Gifts ship free") == line
+
+
 def test_a_refused_assumption_is_a_source_for_nothing():
     question = Question(number=1, kind="assumption", text="Is it so?", detail="fee = 499", options=("Yes", "No"))
 
