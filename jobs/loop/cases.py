@@ -124,7 +124,9 @@ def find(ref: TestRef, cases: Sequence[Case]) -> list[Case]:
     if ref.reported_as:
         return [case for case in cases if any(each.matches(case) for each in ref.reported_as)]
     file = posixpath.normpath(ref.file)
-    return _find_by_name(_own_name(ref), [case for case in cases if not case.whole_file and may_be_in(case, file)])
+    nearby = [case for case in cases if not case.whole_file and may_be_in(case, file)]
+    name = _own_name(ref)
+    return _find_by_name(name, nearby) or _find_by_name(name.removesuffix("()"), nearby)  # a function, as if called
 
 
 def find_anywhere(ref: TestRef, cases: Sequence[Case]) -> list[Case]:
@@ -135,7 +137,7 @@ def find_anywhere(ref: TestRef, cases: Sequence[Case]) -> list[Case]:
 
 
 def _own_name(ref: TestRef) -> str:
-    return ref.name.strip().removeprefix(f"{ref.file}::").removesuffix("()")
+    return ref.name.strip().removeprefix(f"{ref.file}::")
 
 
 def _find_by_name(name: str, nearby: Sequence[Case]) -> list[Case]:

@@ -165,6 +165,8 @@ def test_tap():
         ("web/a.test.ts", "sums adds 1 and 2", 1),
         ("web/a.test.ts", "adds %i and %i", 1),
         ("web/a.test.ts", "and 2", 0),
+        ("web/a.test.ts", "calls sum()", 1),
+        ("tests/test_a.py", "test_x()", 2),
         ("pkg/sum/sum_test.go", "TestAdd", 2),
         ("pkg/sum/sum_test.go", "TestAdd/two words", 1),
         ("pkg/other/sum_test.go", "TestAdd", 0),
@@ -174,6 +176,7 @@ def test_a_test_is_found_as_a_model_would_name_it(file, name, count):
     known = [
         *({"file": "tests/test_a.py", "suite": "tests.test_a.TestK", "name": f"test_x[{n}]"} for n in (1, 2)),
         {"file": "web/a.test.ts", "suite": "sums", "name": "adds 1 and 2"},
+        {"file": "web/a.test.ts", "suite": "sums", "name": "calls sum()"},
         *({"folder": "pkg/sum", "name": name} for name in ("TestAdd", "TestAdd/two_words")),
     ]
     cases = [Case(check="c", status="passed", **fields) for fields in known]
