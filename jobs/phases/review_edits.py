@@ -66,8 +66,8 @@ def _with_passing_edits(run: RunContext, event: Weeded, edits: ReviewEdits, path
         kept = _keep(run, event, edits.tree, paths, replacements)
     except EditsRefused as refusal:
         aim = f" It said of them: {edits.revision.reason}" if code and edits.revision.reason else ""
-        kept = _without_its_tests(run, event, edits.tree, paths, str(refusal))
-        kept = kept or _with_note(event, paths, f"{refusal}{aim}")
+        in_part = _without_its_tests(run, event, edits.tree, paths, str(refusal))
+        kept = in_part or _with_note(event, paths, f"{refusal}{aim}")
     if not code:
         return kept
     summary = edits.revision.summary or _amended_summary(run, code, edits.revision.reason)
