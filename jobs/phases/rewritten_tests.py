@@ -36,7 +36,8 @@ def replaceable_tests(run: RunContext) -> list[TestRef]:
         return []
     written = [each for each in _undelivered(run) if each.kind in ("new", "preserving")]
     tests = dict.fromkeys(test for each in written for test in each.tests)
-    return [test for test in tests if not _was_updated(run, test)]
+    updated, own_tests = {change.file for change in run.state.tests.changed}, _without_generated_tests(run)
+    return [test for test in tests if not (test.file in updated and has_test(run, own_tests, test))]
 
 
 def edited_in_place(run: RunContext, edited: TreeId) -> list[Replacement]:
@@ -75,12 +76,6 @@ def with_rewritten_tests(run: RunContext, event: Weeded, replacements: Sequence[
 def _undelivered(run: RunContext) -> list[Disposition]:
     """List the dispositions that can be tried against the stubs."""
     return [each for each in run.state.tests.dispositions if not each.delivered and not is_reproduction(run, each)]
-
-
-def _was_updated(run: RunContext, test: TestRef) -> bool:
-    """Whether it is one of the project's own tests, in a file where the spec's change required an update."""
-    is_in_updated_file = any(change.file == test.file for change in run.state.tests.changed)
-    return is_in_updated_file and has_test(run, run.state.trees.baseline, test)
 
 
 def _without_generated_tests(run: RunContext) -> TreeId:

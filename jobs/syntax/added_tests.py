@@ -1,6 +1,7 @@
 """Tell the tests that a file has gained from those that it had."""
 
 from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
 
 from jobs.syntax.source import SourceFile
 from jobs.syntax.statements import declares_a_test, is_suite, keywords, unquoted_label
@@ -12,13 +13,15 @@ _Place = tuple[str, ...]  # a test's name, after those of the classes or suites 
 def without_added_tests(before: SourceFile, after: SourceFile) -> str:
     """Return the later text less the tests and suites that it gained.
 
-    If it also lost one, nothing is taken out, since a test that seems new may be that one under another name.
+    For each test that it lost, the gained one that is most like it stays, since it may be that test under another name.
     """
-    old = {place for place, _ in _tests(before.statements)}
-    new = list(_tests(after.statements))
-    if old - {place for place, _ in new}:
-        return after.text
-    return after.without(_with_marks(after, span) for place, span in new if place not in old)
+    old, new = dict(_tests(before.statements)), list(_tests(after.statements))
+    gained = [(place, span) for place, span in new if place not in old]
+    place_of = {after.text_of(span): place for place, span in gained}
+    lost = [before.text_of(old[place]) for place in old.keys() - dict(new).keys()]
+    renamed = [place_of[text] for each in lost for text in get_close_matches(each, place_of, n=1, cutoff=0)]
+    kept = {place[:depth] for place in renamed for depth in range(1, len(place) + 1)}  # with the suites around them
+    return after.without(_with_marks(after, span) for place, span in gained if place not in kept)
 
 
 def _with_marks(source: SourceFile, span: Span) -> Span:

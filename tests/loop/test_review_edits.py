@@ -400,8 +400,9 @@ def updating(file):
     [(OWN_TEST, True), (OWN_TEST.replace("1 + 1", "2"), False), ("", False)],
     ids=["untouched", "weakened", "removed"],
 )
-def test_generated_tests_can_be_rewritten_beside_an_updated_test_that_stays_as_it_is(terminal, own, is_kept):
-    terminal.commit({VISIBLE: unit_tests("", test_own="assertEqual(1 + 2, 3)")})
+@pytest.mark.parametrize("old_name", ["test_own", "test_mine"], ids=["same name", "renamed"])
+def test_generated_tests_can_be_rewritten_beside_an_updated_test_that_stays_as_it_is(terminal, own, is_kept, old_name):
+    terminal.commit({VISIBLE: unit_tests("", **{old_name: "assertEqual(1 + 2, 3)"})})
     tester = updating(VISIBLE)
 
     report = terminal.runs(SPECIFY, tester, RIGHT, rewrites({VISIBLE: ONE_TEST + own}))

@@ -39,3 +39,12 @@ def test_the_same_holds_in_a_suite(added):
 )
 def test_what_may_belong_to_the_old_tests_stays(after):
     assert own_tests("test_a.py", PYTHON.format(1), after) == after.split()
+
+
+def test_a_renamed_test_stays_with_its_suite_and_the_one_added_beside_it_goes():
+    def renamed(text):
+        return text.replace('"old"', '"renamed"').replace('"sum"', '"total"')
+
+    after = renamed(SCRIPT.format(2, NEW_CASE))
+
+    assert own_tests("a.test.ts", SCRIPT.format(1, ""), after) == renamed(SCRIPT.format(2, "")).split()
