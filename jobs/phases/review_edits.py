@@ -113,7 +113,7 @@ def _why_barred(run: RunContext, path: str, edited: TreeId, *, is_code: bool) ->
     """Say why an edit is not weed's to make, whatever the checks would say of it."""
     if run.is_spec(path):
         return "a review does not change the spec."
-    if path in run.held_out_files():
+    if path in run.held_out_files() and path not in run.repo.files(run.state.trees.work):
         return "a held-out test has that name."
     if is_code and not may_revise_code(run.state):
         return "they count as code, and no further review would have read them."

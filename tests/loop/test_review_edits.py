@@ -265,6 +265,22 @@ def test_the_report_names_each_edit_that_was_not_weeds_to_make(terminal, edit):
     assert f"edits to {min(edit)} were left out" in terminal.state.notes[0]
 
 
+def test_weed_may_edit_an_implementers_file_that_has_the_name_of_a_held_out_one(terminal):
+    tidier = {HIDDEN: ONE_TEST + EMPTY_ORDER_TEST}
+
+    report = terminal.runs(SPECIFY, TESTS, RIGHT.but({HIDDEN: ONE_TEST}), AGREES.but(tidier, {"edited": [HIDDEN]}))
+
+    assert (ended(report), terminal.delivered(HIDDEN)) == (CONVERGED, tidier[HIDDEN].strip())
+
+
+def test_such_a_file_does_not_take_the_place_of_the_held_out_tests(terminal):
+    overfits = revises({**OVERFITS.files, HIDDEN: ONE_TEST.replace("[shipping(4999), shipping(5000)]", "[499, 0]")})
+
+    report = terminal.runs(SPECIFY, TESTS, RIGHT.but({HIDDEN: ONE_TEST}), overfits, AGREES)
+
+    assert (ended(report), terminal.delivered(CODE)) == (CONVERGED, RIGHT.files[CODE].strip())
+
+
 @pytest.mark.parametrize("name", ["./docs/fees.md", "docs", "docs/"])
 def test_weed_may_name_an_edit_loosely(terminal, name):
     terminal.runs(SPECIFY, TESTS, RIGHT, AGREES.but({"docs/fees.md": "Fees.\n"}, {"edited": [name]}))
