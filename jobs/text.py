@@ -15,6 +15,13 @@ def plural(count: int | Sized, noun: str, nouns: str | None = None) -> str:
     return f"{number:,} {nouns or noun + 's'}"
 
 
+def first_few(items: Iterable[str], limit: int) -> str:
+    """List the first few distinct items, and count the rest: "a, b and 3 more"."""
+    distinct = list(dict.fromkeys(items))
+    more = f" and {len(distinct) - limit} more" if len(distinct) > limit else ""
+    return ", ".join(distinct[:limit]) + more
+
+
 def clip(text: str, limit: int) -> str:
     """Keep the first `limit` characters, followed by a note of how many were cut."""
     if len(text) <= limit:

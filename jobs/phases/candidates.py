@@ -1,6 +1,6 @@
 """Try two implementations against the guards and the run's own tests, before weed or the whole suite sees either."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from jobs.loop.events import CandidateChosen, CandidatesTied, Event
 from jobs.loop.records import Candidate
 from jobs.object_ids import TreeId
 from jobs.phases.context import RunContext
+from jobs.text import first_few
 from jobs.verify.request import Observation
 
 MAX_NAMED = 3  # of the guards, checks or tests that one implementation fails
@@ -48,12 +49,12 @@ def choose_rival(run: RunContext, rival: Candidate, why: str) -> CandidateChosen
 
 def _screened(run: RunContext, tree: TreeId) -> _Screened:
     """Try a tree against the guards, and then against the linters and the run's own tests."""
-    if refusals := _listed(_refusals(run, tree)):
+    if refusals := first_few(_refusals(run, tree), MAX_NAMED):
         return _Screened(tree, refusals)
     tests = [test for disposition in run.state.tests.dispositions for test in disposition.all_tests]
     with_held_out = run.with_held_out(run.public(tree))
     seen = run.observe(with_held_out, tests)
-    if failures := _listed(_failures(seen, tests, run.held_out_files())):
+    if failures := first_few(_failures(seen, tests, run.held_out_files()), MAX_NAMED):
         return _Screened(tree, failures)
     return _Screened(
         run.apply_changes(tree, old=with_held_out, new=seen.tree, only=lambda path: not run.is_spec_or_test(path))
@@ -73,9 +74,3 @@ def _failures(seen: Observation, tests: Sequence[TestRef], hidden: Collection[st
             yield f"the check `{check.name}`"
     for test in failing(tests, seen.cases) if seen.cases else ():
         yield "a held-out test" if test.file in hidden else f"`{test}`"
-
-
-def _listed(failures: Iterable[str]) -> str:
-    distinct = list(dict.fromkeys(failures))
-    more = len(distinct) - MAX_NAMED
-    return ", ".join(distinct[:MAX_NAMED]) + (f" and {more} more" if more > 0 else "")

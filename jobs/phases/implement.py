@@ -107,9 +107,8 @@ def _implement_twice(run: RunContext, request: TurnRequest[ImplementResult]) -> 
     """
     request = replace(request, side_by_side=2)
     baseline = run.state.trees.baseline
-    stubs = run.with_files_from(
-        _with_generated_files_from(run, request.tree, baseline), source=baseline, only=run.is_spec
-    )
+    without_tests = _with_generated_files_from(run, request.tree, baseline)
+    stubs = run.with_files_from(without_tests, source=baseline, only=run.is_spec)
     values = {**request.values, "is_rival": True, "constructs": ()}
     unaided = replace(request, position=1, tree=stubs, values=values)
     _ = run.workspaces  # opened here, so that the threads share them

@@ -36,7 +36,10 @@ def replaceable_tests(run: RunContext) -> list[TestRef]:
         return []
     written = [each for each in _undelivered(run) if each.kind in ("new", "preserving")]
     tests = dict.fromkeys(test for each in written for test in each.tests)
-    updated, own_tests = {change.file for change in run.state.tests.changed}, _without_generated_tests(run)
+    updated = {change.file for change in run.state.tests.changed}
+    if not updated:
+        return list(tests)
+    own_tests = _without_generated_tests(run)
     return [test for test in tests if not (test.file in updated and has_test(run, own_tests, test))]
 
 

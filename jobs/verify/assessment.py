@@ -9,6 +9,7 @@ from jobs.config.run_config import Check, RunConfig
 from jobs.loop.cases import TestRef, find, is_load_failure, label, tally
 from jobs.loop.verdict import Case, CheckResult, Tally, Violation
 from jobs.object_ids import TreeId
+from jobs.text import first_few
 from jobs.verify import metrics
 from jobs.verify.checks import is_real, runs_tests
 from jobs.verify.feedback import repair_output
@@ -239,9 +240,7 @@ def _flake_notes(check: str, runs: Sequence[CheckOutcome]) -> Iterator[str]:
 
 
 def _named(cases: Sequence[Case]) -> str:
-    labels = list(dict.fromkeys(f"`{label(case)[:_NAME_CHARS]}`" for case in cases))
-    more = f" and {len(labels) - _TESTS_NAMED} more" if len(labels) > _TESTS_NAMED else ""
-    return ", ".join(labels[:_TESTS_NAMED]) + more
+    return first_few((f"`{label(case)[:_NAME_CHARS]}`" for case in cases), _TESTS_NAMED)
 
 
 def _ignore_coverage(outcome: CheckOutcome) -> CheckOutcome:
