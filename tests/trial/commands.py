@@ -95,9 +95,12 @@ def resume(folder: Path) -> None:
 @folder_argument
 @engine_option
 @sandbox_option
-def plain(folder: Path, engine: str, no_sandbox: bool) -> None:
+@click.option("--without-answers", is_flag=True, help="Give it, and so the judge, the issue alone.")
+def plain(folder: Path, engine: str, no_sandbox: bool, without_answers: bool) -> None:
     """Resolve the issue in one turn, with the answers given so far."""
-    take_plain_turn(_open(folder), _settings(no_sandbox, engine=_announce(engine)))
+    case = _open(folder)
+    answers = [] if without_answers else case.answers()
+    take_plain_turn(case, _settings(no_sandbox, engine=_announce(engine)), answers)
     click.echo(f"The plain turn's work is in {folder / 'plain.diff'}.")
 
 

@@ -39,13 +39,17 @@ def draw_order(issue: str, seed: int) -> dict[str, str]:
 
 
 def judge(case: Case, settings: Settings, seed: int) -> dict[str, str]:
-    """Have the engine review both diffs. Save and return its verdict, with the sides named."""
+    """Have the engine review both diffs. Save and return its verdict, with the sides named.
+
+    It is told only what the plain turn was, so that neither side is marked down for what it could not know.
+    """
     sides = draw_order(case.issue, seed)
     patches = {f"{letter}.diff": case.patch(side) for letter, side in sides.items()}
+    issue = describe_issue(case, case.load("plain")["answers"])
     with scratch_clone(case, settings) as clone:
         tree = clone.repo.edit(clone.base, {path: clone.repo.store(patch) for path, patch in patches.items()})
         with clone.open(tree) as workspace:
-            prompt = PROMPT.format(issue=describe_issue(case), checks=describe_checks(case))
+            prompt = PROMPT.format(issue=issue, checks=describe_checks(case))
             review = take_turn(settings, workspace, "weed", prompt, BlindReview).result
     assert isinstance(review, BlindReview)
     verdict = {"preferred": sides.get(review.merge, "tie"), "reasons": review.reasons, **sides}

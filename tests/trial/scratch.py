@@ -2,7 +2,7 @@
 
 import shlex
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -78,9 +78,9 @@ def _command_line(check: Check) -> str:
     return " && ".join([*change_folder, *exports, command])
 
 
-def describe_issue(case: Case) -> str:
-    """Return the part of a prompt that gives the issue, and the answers that Trueloop has had."""
+def describe_issue(case: Case, answers: Sequence[str]) -> str:
+    """Return the part of a prompt that gives the issue, and any answers about it."""
     parts = [f"<issue>\n{case.issue.strip()}\n</issue>"]
-    if case.answers():
-        parts += ["The maintainer has answered these questions about it.", *case.answers()]
+    if answers:
+        parts += ["The maintainer has answered these questions about it.", *answers]
     return "\n\n".join(parts)

@@ -49,10 +49,9 @@ def continue_loop(case: Case, command: str, *arguments: str) -> dict[str, Any]:
     return _keep_report(case, _trueloop(case, command, *saved["options"], "--json", "--", runs[0]["run"], *arguments))
 
 
-def take_plain_turn(case: Case, settings: Settings) -> None:
-    """Have the engine resolve the issue in one turn, knowing the answers that Trueloop has had so far."""
-    answers = case.answers()
-    prompt = PLAIN_PROMPT.format(issue=describe_issue(case), checks=describe_checks(case))
+def take_plain_turn(case: Case, settings: Settings, answers: list[str]) -> None:
+    """Have the engine resolve the issue in one turn, knowing these answers about it."""
+    prompt = PLAIN_PROMPT.format(issue=describe_issue(case, answers), checks=describe_checks(case))
     with scratch_clone(case, settings) as clone, clone.open(clone.base) as workspace:
         turn = take_turn(settings, workspace, "implement", prompt, PlainResult)
         patch = diff(clone.repo, clone.base, _without_reports(clone, workspace.snapshot()))

@@ -86,3 +86,9 @@ def test_a_trial_hides_the_fix_and_scores_both_sides(tmp_path: Path, monkeypatch
 
     # The plain turn's own test passes, but the hidden one takes its place. Its stray report is not counted.
     assert "| pass | fail | 1 | 3 | loop |" in trial("score", case, "--no-sandbox")
+
+    trial("plain", case, "--without-answers", *engine(tmp_path / "plain", PLAIN.format(prompt=prompt)))
+    assert "English" not in prompt.read_text()
+    trial("judge", case, *engine(tmp_path / "judge", f"cat > {prompt}\n{JUDGE}"))
+    assert "Which would you merge?" in prompt.read_text()
+    assert "English" not in prompt.read_text()
