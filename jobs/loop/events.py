@@ -247,6 +247,8 @@ class TurnRejected(BaseEvent):
     tree: TreeId | None = None  # the next try goes on from here
     no_red: bool = False  # all that is wrong is that nothing fails
     unsourced_numbers: tuple[str, ...] = ()  # constructs with a number that their sources lack
+    review: Weeded | None = None  # weed's, less its refused edits: it stands unless the next try is accepted
+    choice: CandidateChosen | None = None  # that came with the review
 
 
 class Interrupted(BaseEvent):

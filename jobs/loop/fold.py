@@ -66,8 +66,7 @@ def _record_turn(state: State, event: e.Event, turn: e.TurnRecord) -> None:
 
     retries = state.retries
     if not isinstance(event, e.TurnRejected | e.Interrupted):
-        retries.drafts.pop(turn.phase, None)
-        retries.rejections = [rejection for rejection in retries.rejections if rejection.phase != turn.phase]
+        retries.forget(turn.phase)
     elif event.tree:
         retries.drafts[turn.phase] = event.tree
 
@@ -82,7 +81,7 @@ def _record_trees(state: State, trees: Trees, only_tests_added: bool) -> None:
     before = state.git.trees
     state.git.trees = trees
     if trees != before:
-        state.retries.drafts = {}  # they would undo what has come in since
+        state.retries.drop_drafts()  # they would undo what has come in since
         state.code.rival = None
     if before is None or trees.work != before.work:
         state.judgements.verdict = None
@@ -266,6 +265,7 @@ def _revealed(event: e.Revealed, state: State) -> None:
 
 @_record.register
 def _weeded(event: e.Weeded, state: State) -> None:
+    state.retries.forget("weed")  # a review that was sent back may be taken with no turn
     state.judgements.findings = event.findings
     state.judgements.reviews.append(event)
     state.judgements.advice_was_heard = False
@@ -393,7 +393,7 @@ def _record_removal(state: State, removal: e.Removal) -> None:
         git.delivered = None
     elif git.delivered == "converged":
         git.delivered = "unverified"
-    state.retries.drafts = {}
+    state.retries.drop_drafts()
     state.code.rival = None
     if state.ending:
         state.ending = state.ending.model_copy(update={"kept": removal.kept})

@@ -50,7 +50,7 @@ def _start_round(effect: fx.StartRound, state: State) -> None:
     state.scheduled.end = None
     state.round = Round(ci_repairs=effect.ci_repairs)
     state.code.turns = 0
-    state.retries.rejections = []
+    state.retries.rejections = [rejection for rejection in state.retries.rejections if rejection.review]
 
 
 @apply_effect.register

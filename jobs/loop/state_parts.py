@@ -217,6 +217,21 @@ class Retries:
         """Return the phase's rejections since it was last accepted."""
         return [rejection for rejection in self.rejections if rejection.phase == phase]
 
+    @property
+    def review_sent_back(self) -> TurnRejected | None:
+        """The rejection that holds a sound review, if weed is to try its edits again."""
+        return next((rejection for rejection in self.rejections if rejection.review), None)
+
+    def drop_drafts(self) -> None:
+        """Forget the drafts, and any review that waits with one."""
+        self.drafts = {}
+        self.rejections = [rejection for rejection in self.rejections if not rejection.review]
+
+    def forget(self, phase: str) -> None:
+        """Forget a phase's earlier tries."""
+        self.drafts.pop(phase, None)
+        self.rejections = [rejection for rejection in self.rejections if rejection.phase != phase]
+
 
 @dataclass
 class Scheduled:

@@ -301,7 +301,9 @@ class _Driver:
         current = [tree for _, tree in self.state.git.trees or ()]
         rival = self.state.code.rival
         rivals = [rival.tree, rival.as_written] if rival else []
-        return set(filter(None, [*current, *drafts, *rivals]))
+        reviews = [event.review for event in events if isinstance(event, TurnRejected) and event.review]
+        reviewed = [tree for review in reviews for _, tree in review.trees or ()]
+        return set(filter(None, [*current, *drafts, *rivals, *reviewed]))
 
     def _wrap_in_commits(self, trees: Sequence[TreeId]) -> Iterator[CommitId]:
         """Commit each tree on top of the base and the branch, so that git sends only the differences."""

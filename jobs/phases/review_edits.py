@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from jobs.loop.events import Weeded
 from jobs.loop.policy.judging import has_been_gone_over, may_revise_code
 from jobs.loop.records import Revision
+from jobs.loop.verdict import Verdict
 from jobs.object_ids import TreeId
 from jobs.phases.context import RunContext
 from jobs.phases.failures import WorkRejected
@@ -16,11 +17,12 @@ from jobs.phases.rewritten_tests import (
     Replacement,
     edited_in_place,
     harmed_files,
+    objections,
     replaceable_tests,
     with_rewritten_tests,
 )
 from jobs.phases.verify import passing_form
-from jobs.syntax.source import SourceFile, differ_only_in_comments
+from jobs.syntax.source import SourceFile, differ_only_in_prose
 from jobs.verify.breakages import is_only_for_people
 
 
@@ -39,8 +41,11 @@ class ReviewEdits:
         return any(map(PurePosixPath(path).is_relative_to, folders))
 
 
-def with_review_edits(run: RunContext, event: Weeded, edits: ReviewEdits) -> Weeded:
-    """Add weed's edits to the work, and name in a note each one that is left out."""
+def with_review_edits(run: RunContext, event: Weeded, edits: ReviewEdits) -> tuple[Weeded, list[str]]:
+    """Add weed's edits to the work, and name in a note each one that is left out.
+
+    Also return what weed could put right, of the edits that a check or a guard refused.
+    """
     paths = _edited(run, event, edits)
     code = {path for path in paths if _changes_code(run, path, edits.tree)}
     if code and edits.revision.reason and not may_revise_code(run.state) and _is_clean(event):
@@ -48,31 +53,39 @@ def with_review_edits(run: RunContext, event: Weeded, edits: ReviewEdits) -> Wee
         raise WorkRejected(["This review may not change the code. Leave it, and report what is wrong as a finding."])
 
     barred = {path: why for path in paths if (why := _why_barred(run, path, edits.tree, is_code=path in code))}
-    barred |= dict.fromkeys(_change_own_tests(run, paths - barred.keys(), edits.tree), "they change existing tests.")
+    harmed = _harm_to_own_tests(run, paths - barred.keys(), edits.tree)
+    barred |= dict.fromkeys(harmed, "they change existing tests.")
     for why in sorted(set(barred.values())):
         event = _with_note(event, [path for path in barred if barred[path] == why], why)
     paths, code = paths - barred.keys(), code - barred.keys()
-    return _with_passing_edits(run, event, edits, paths, code) if paths else event
+    event, problems = _with_passing_edits(run, event, edits, paths, code) if paths else (event, [])
+    harms = [f"Your edits to {path} were refused: they change existing tests.\n{how}" for path, how in harmed.items()]
+    return event, [*harms, *problems]
 
 
-def _with_passing_edits(run: RunContext, event: Weeded, edits: ReviewEdits, paths: set[str], code: set[str]) -> Weeded:
+def _with_passing_edits(
+    run: RunContext, event: Weeded, edits: ReviewEdits, paths: set[str], code: set[str]
+) -> tuple[Weeded, list[str]]:
     """Keep all of the edits, or else all but the tests, or else none.
 
     An edit to the code calls for another review even if it is refused, since it may have been the answer to a bug.
     """
     may_rewrite = _is_clean(event) and replaceable_tests(run)  # an implementer with a bug to mend is held to the old
     replacements = (edits.replacements or edited_in_place(run, edits.tree)) if may_rewrite else ()
+    problems = []
     try:
         kept = _keep(run, event, edits.tree, paths, replacements)
     except EditsRefused as refusal:
         aim = f" It said of them: {edits.revision.reason}" if code and edits.revision.reason else ""
         in_part = _without_its_tests(run, event, edits.tree, paths, str(refusal))
         kept = in_part or _with_note(event, paths, f"{refusal}{aim}")
+        refused = filter(run.config.is_test, paths) if in_part else paths
+        problems = [f"Your edits to {', '.join(sorted(refused))} were refused: {refusal}", *refusal.details]
     if not code:
-        return kept
+        return kept, problems
     summary = edits.revision.summary or _amended_summary(run, code, edits.revision.reason)
     revision = edits.revision.model_copy(update={"kept": kept.trees is not None, "summary": summary})
-    return kept.model_copy(update={"revision": revision})
+    return kept.model_copy(update={"revision": revision}), problems
 
 
 def _without_its_tests(run: RunContext, event: Weeded, left: TreeId, paths: set[str], why: str) -> Weeded | None:
@@ -122,13 +135,14 @@ def _why_barred(run: RunContext, path: str, edited: TreeId, *, is_code: bool) ->
     return None
 
 
-def _change_own_tests(run: RunContext, paths: set[str], edited: TreeId) -> set[str]:
+def _harm_to_own_tests(run: RunContext, paths: set[str], edited: TreeId) -> dict[str, str]:
     """Find the files with no generated test in which the project's tests lose something, to leave out only those."""
     generated = {test.file for test in replaceable_tests(run)}
     others = set(filter(run.config.is_test, paths)) - generated
     if not generated or not others:
-        return set()
-    return others & harmed_files(run, run.with_files_from(run.state.trees.work, source=edited, only=paths.__contains__))
+        return {}
+    harmed = harmed_files(run, run.with_files_from(run.state.trees.work, source=edited, only=paths.__contains__))
+    return {path: how for path, how in harmed.items() if path in others}
 
 
 def _may_undo_a_persons_wish(run: RunContext, path: str, edited: TreeId) -> bool:
@@ -143,7 +157,7 @@ def _changes_code(run: RunContext, path: str, edited: TreeId) -> bool:
     if run.is_spec_or_test(path) or is_only_for_people(path):
         return False
     old, new = (run.repo.text(tree, path) for tree in (run.state.trees.work, edited))
-    return old is None or new is None or not differ_only_in_comments(SourceFile(path, old), SourceFile(path, new))
+    return old is None or new is None or not differ_only_in_prose(SourceFile(path, old), SourceFile(path, new))
 
 
 def _keep(
@@ -156,6 +170,6 @@ def _keep(
     if replacements:
         edited = with_rewritten_tests(run, edited, replacements)
     passing = passing_form(run, edited)
-    if not passing:
-        raise EditsRefused("a check or a guard refused them.")
+    if isinstance(passing, Verdict):
+        raise EditsRefused("a check or a guard refused them.", objections(passing))
     return edited.model_copy(update={"trees": passing})

@@ -1,12 +1,13 @@
 """Let weed's tests take the place of the generated ones, which were written before anyone knew the code."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from pydantic import Field
 
 from jobs.loop.cases import TestRef
 from jobs.loop.events import Weeded
 from jobs.loop.records import Disposition, Trees
+from jobs.loop.verdict import Verdict, Violation
 from jobs.object_ids import TreeId
 from jobs.phases.audit_tests import adds_a_test, as_reported, audit_against_stubs, is_reproduction
 from jobs.phases.consent import generated_files
@@ -16,7 +17,10 @@ from jobs.phases.verify import passing_form
 from jobs.phases.wrong_tests import has_test, source_of_test
 from jobs.syntax.added_tests import without_added_tests
 from jobs.syntax.source import SourceFile
+from jobs.text import clip_middle
 from jobs.verify.request import Observation
+
+MAX_OUTPUT_CHARS = 1800  # of a failed check, shown to weed
 
 
 class Replacement(Result):
@@ -28,6 +32,25 @@ class Replacement(Result):
 
 class EditsRefused(Exception):
     """Weed's edits cannot be kept. The message says why, and ends a sentence of the report."""
+
+    def __init__(self, why: str, details: Iterable[str] = ()) -> None:
+        super().__init__(why)
+        self.details = tuple(details)  # for weed, to put it right
+
+
+def objections(verdict: Verdict) -> Iterator[str]:
+    """Say what kept a tree from passing. A verdict holds no name or output of a held-out test."""
+    for check in verdict.checks:
+        if check.blocks:
+            yield f"The check `{check.name}` did not pass:\n{clip_middle(check.output, MAX_OUTPUT_CHARS)}"
+    yield from (_objection(each) for each in verdict.violations if each.blocks)
+    if verdict.status == "inconclusive":
+        yield "The checks passed before your edits, and prove nothing with them."
+
+
+def _objection(violation: Violation) -> str:
+    place = f" in {violation.path}" if violation.path else ""
+    return f"The guard `{violation.guard}` objects{place}: {violation.message}"
 
 
 def replaceable_tests(run: RunContext) -> list[TestRef]:
@@ -51,11 +74,13 @@ def edited_in_place(run: RunContext, edited: TreeId) -> list[Replacement]:
     return [Replacement(old=test, new=[test]) for test in changed]
 
 
-def harmed_files(run: RunContext, work: TreeId) -> set[str]:
-    """List the test files in which the work takes something from the project's own tests."""
+def harmed_files(run: RunContext, work: TreeId) -> dict[str, str]:
+    """Find the test files in which the work takes something from the project's own tests, and say what."""
     tests = run.with_files_from(run.reference_tree(), source=work, only=run.config.is_test)
     violations = run.verifier.guard(_without_generated_tests(run), tests)
-    return {each.path or "" for each in violations if each.blocks and not adds_a_test(run, each)}
+    harms = [each for each in violations if each.blocks and not adds_a_test(run, each)]
+    paths = dict.fromkeys(each.path for each in harms)
+    return {path or "": "\n".join(_objection(each) for each in harms if each.path == path) for path in paths}
 
 
 def with_rewritten_tests(run: RunContext, event: Weeded, replacements: Sequence[Replacement]) -> Weeded:
@@ -66,13 +91,13 @@ def with_rewritten_tests(run: RunContext, event: Weeded, replacements: Sequence[
     assert event.trees
     before, work = run.state.trees, event.trees.work
     trees = event.trees.replace(interface=run.with_files_from(before.interface, source=work, only=run.config.is_test))
-    if harmed_files(run, work):
-        raise EditsRefused("they change existing tests.")
-    if _alters_a_reproduction(run, work):
-        raise EditsRefused("they change a test that reproduced a bug.")
+    if harmed := harmed_files(run, work):
+        raise EditsRefused("they change existing tests.", harmed.values())
+    if altered := _altered_reproductions(run, work):
+        raise EditsRefused("they change a test that reproduced a bug.", (f"Restore `{test}`." for test in altered))
     under_old_tests = before.replace(work=run.with_files_from(work, source=before.interface, only=run.config.is_test))
-    if not passing_form(run, Weeded(trees=under_old_tests)):
-        raise EditsRefused("the code fails the tests that they would replace.")
+    if isinstance(verdict := passing_form(run, Weeded(trees=under_old_tests)), Verdict):
+        raise EditsRefused("the code fails the tests that they would replace.", objections(verdict))
     return event.model_copy(update={"trees": trees, "rewritten": _proven_dispositions(run, trees, replacements)})
 
 
@@ -93,25 +118,42 @@ def _without_generated_tests(run: RunContext) -> TreeId:
     return tree
 
 
-def _alters_a_reproduction(run: RunContext, work: TreeId) -> bool:
+def _altered_reproductions(run: RunContext, work: TreeId) -> list[TestRef]:
     """A test that was seen to fail on a bug cannot be tried again once the bug is gone, so it stays as it is."""
     tests = [test for each in run.state.tests.dispositions if is_reproduction(run, each) for test in each.tests]
-    return any(source_of_test(run, run.state.trees.work, test) != source_of_test(run, work, test) for test in tests)
+    before = run.state.trees.work
+    return [test for test in tests if source_of_test(run, before, test) != source_of_test(run, work, test)]
 
 
 def _proven_dispositions(run: RunContext, trees: Trees, replacements: Sequence[Replacement]) -> tuple[Disposition, ...]:
     """Return all of the run's dispositions with their new tests. EditsRefused if no test shows one of them."""
     replaceable = replaceable_tests(run)
     successors = {old: each.new for each in replacements if (old := _as_listed(each.old, replaceable))}
-    if not all(run.config.is_test(test.file) for tests in successors.values() for test in tests):
-        raise EditsRefused("they put a test outside the test files.")
+    _require_test_files(run, successors.values())
     with_tests = [each for each in _undelivered(run) if each.tests]
     claims = [each.model_copy(update={"tests": _replaced(each.tests, successors)}) for each in with_tests]
-    proven = _try_against_stubs(run, trees, claims)
-    if lost := [name for claim, kept in zip(claims, proven, strict=True) if not kept for name in claim.obligations]:
-        raise EditsRefused(f"no test of theirs shows `{lost[0]}`, when run without the change.")
+    proven, seen = _try_against_stubs(run, trees, claims)
+    lost = [(old, claim) for old, claim, kept in zip(with_tests, claims, proven, strict=True) if not kept]
+    if names := [name for old, _ in lost for name in old.obligations]:
+        details = (_why_unproven(run, old, claim, seen) for old, claim in lost)
+        raise EditsRefused(f"no test of theirs shows `{names[0]}`, when run without the change.", details)
     untouched = [each for each in run.state.tests.dispositions if each not in with_tests]
     return (*untouched, *filter(None, proven))
+
+
+def _require_test_files(run: RunContext, successors: Iterable[Sequence[TestRef]]) -> None:
+    if outside := [test.file for tests in successors for test in tests if not run.config.is_test(test.file)]:
+        details = (f"{file} is not a test file by this project's conventions." for file in outside)
+        raise EditsRefused("they put a test outside the test files.", details)
+
+
+def _why_unproven(run: RunContext, old: Disposition, claim: Disposition, seen: Observation) -> str:
+    """Say which tests lack a successor, and what is wrong with each that weed named."""
+    named = as_reported(run, [claim.model_copy(update={"held_out": ()})], seen)[0]
+    faults = list(audit_against_stubs(named, seen, ())) if named.tests else ["`replaced` names none."]
+    outcome = "fails" if old.kind == "new" else "passes"
+    tests = ", ".join(f"`{test}`" for test in old.tests)
+    return "\n".join([f"In place of {tests}, name in `replaced` a test that {outcome} without the change.", *faults])
 
 
 def _as_listed(named: TestRef, listed: Sequence[TestRef]) -> TestRef | None:
@@ -120,11 +162,13 @@ def _as_listed(named: TestRef, listed: Sequence[TestRef]) -> TestRef | None:
     return found[0] if len(found) == 1 else None
 
 
-def _try_against_stubs(run: RunContext, trees: Trees, claims: Sequence[Disposition]) -> list[Disposition | None]:
+def _try_against_stubs(
+    run: RunContext, trees: Trees, claims: Sequence[Disposition]
+) -> tuple[list[Disposition | None], Observation]:
     seen = run.observe(run.public(trees.interface), [test for claim in claims for test in claim.tests])
     claims = as_reported(run, claims, seen)
     red = {test for claim in claims if claim.kind == "new" for test in _confirmed(claim, seen, ())}
-    return [_proven(claim, seen, red) for claim in claims]
+    return [_proven(claim, seen, red) for claim in claims], seen
 
 
 def _replaced(tests: Sequence[TestRef], successors: dict[TestRef, list[TestRef]]) -> tuple[TestRef, ...]:

@@ -55,6 +55,7 @@ class TurnOutput(Generic[R]):
 
     result: R
     tree: TreeId
+    record: TurnRecord | None = None  # what it cost
 
 
 def run_turn(
@@ -67,7 +68,6 @@ def run_turn(
     try:
         *earlier, event = accept(run, runner.take_turn())
     except WorkRejected as rejection:
-        runner.log("error", "\n".join(["The work was sent back.", *rejection.problems]))
         event = TurnRejected(
             phase=request.phase,
             problems=rejection.problems,
@@ -84,6 +84,8 @@ def run_turn(
             event = Interrupted(reason="trouble", detail=f"The disk is full, so the turn's work is lost. {error}")
         else:
             event = interruption(request.phase, error)
+    if isinstance(event, TurnRejected):
+        runner.log("error", "\n".join(["The work was sent back.", *event.problems]))
     return [
         *earlier,
         event.model_copy(
@@ -146,7 +148,7 @@ class _TurnRunner(Generic[R]):
                     result = self._ask(engine, turn)
             except EngineError as error:
                 raise _failure(run, error, self._snapshot(workspace, tree)) from None
-            return TurnOutput(result, self._snapshot(workspace, tree) or tree)
+            return TurnOutput(result, self._snapshot(workspace, tree) or tree, self.record)
 
     def _as_shown(self, tree: TreeId) -> TreeId:
         withheld = self.run.state.code.withheld if self.request.phase in _PHASES_WITH_CODE else ()

@@ -52,17 +52,17 @@ def _verified(run: RunContext) -> Verified:
     )
 
 
-def passing_form(run: RunContext, proposal: Event) -> Trees | None:
+def passing_form(run: RunContext, proposal: Event) -> Trees | Verdict:
     """Verify the work as an event would leave it, and return its trees as the formatters leave them.
 
-    None if it fails, or if it proves nothing where the work as it stands passes.
+    Return the verdict instead if it fails, or if it proves nothing where the work as it stands passes.
     """
     supposed = run.after(proposal)
     event = _verified(supposed)
     status = event.verdict.status
     if status == "inconclusive" and (run.state.judgements.verdict or _verified(run).verdict).status == "passed":
-        return None
-    return None if status == "failed" else event.trees or supposed.state.trees
+        return event.verdict
+    return event.verdict if status == "failed" else event.trees or supposed.state.trees
 
 
 def reveal(run: RunContext) -> list[Event]:

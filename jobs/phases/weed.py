@@ -1,6 +1,7 @@
 """Have a second engine, in a clean context, review the work as the maintainer would, and against the spec."""
 
 import re
+import time
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Literal
 
@@ -10,6 +11,7 @@ from jobs.loop.cases import TestRef
 from jobs.loop.events import CandidateChosen, Event, Weeded
 from jobs.loop.policy.judging import (
     budget_for_tests,
+    can_spare_a_review,
     finding_kind,
     has_been_gone_over,
     is_for_implementer,
@@ -26,6 +28,7 @@ from jobs.phases.reproductions import with_reproductions
 from jobs.phases.results import ConstructName, Line, Paragraph, Passage, Result, clipped
 from jobs.phases.review_edits import ReviewEdits, with_review_edits
 from jobs.phases.rewritten_tests import Replacement, replaceable_tests
+from jobs.phases.second_try import account_of_first_try, or_first_try, sent_back, with_first_try
 from jobs.phases.turns import TurnOutput, TurnRequest, run_turn
 
 MAX_FINDINGS = 30
@@ -117,8 +120,23 @@ def weed(run: RunContext) -> list[Event]:
         values["second"] = _present(run, rival.tree, as_written, rival.limits)
         tree = repo.edit(tree, {RIVAL_PATCH: repo.store(repo.patch(trees.work, as_written).encode(errors="replace"))})
     result = WeedChoiceResult if rival and not rival.fails else WeedResult
-    request = TurnRequest("weed", result, tree, values, resumes_drafts=False)
-    return run_turn(run, request, _accept)
+    is_second_try = state.retries.review_sent_back is not None
+    return _review(run, TurnRequest("weed", result, tree, values, resumes_drafts=is_second_try))
+
+
+def _review(run: RunContext, request: TurnRequest[WeedResult]) -> list[Event]:
+    """Take the turn. A second try that fails gives way to the first, unless it saw a fault: that must be heard."""
+    began, saw_a_fault = time.monotonic(), False
+
+    def accept(run: RunContext, turn: TurnOutput[WeedResult]) -> list[Event]:
+        nonlocal saw_a_fault
+        is_barred_revision = turn.result.revision is not None and not may_revise_code(run.state)
+        saw_a_fault = is_barred_revision or any(finding.kind != "note" for finding in turn.result.findings)
+        return _accept(run, turn, began)
+
+    events = run_turn(run, request, accept)
+    rejections = run.state.retries.rejections_of("weed")
+    return or_first_try(rejections[-1], events) if rejections and not saw_a_fault else events
 
 
 def _present(run: RunContext, tree: TreeId, as_written: TreeId, limits: Sequence[str]) -> dict[str, object]:
@@ -154,19 +172,28 @@ def _changed_lines(run: RunContext, tree: TreeId) -> int:
     return len(re.findall(r"^[+-](?!\+\+ |-- )", _code_patch(run, tree), re.M))
 
 
-def _accept(run: RunContext, turn: TurnOutput[WeedResult]) -> list[Event]:
-    chosen = _choice(run, turn.result)
+def _accept(run: RunContext, turn: TurnOutput[WeedResult], began: float) -> list[Event]:
+    before, first_try = run, run.state.retries.review_sent_back
+    chosen = first_try.choice if first_try else _choice(run, turn.result)
     edits = _edits(run, turn, chosen)
     if chosen:
         run = run.after(chosen)
     trees = run.state.trees
-    as_reviewed = run.with_files_from(trees.work, source=turn.tree, only=edits.names)
+    as_reviewed = run.with_files_from(trees.work, source=edits.tree, only=edits.names)
     owner_of = run.state.spec.change.owner_of
     reported = [each.model_copy(update={"name": owner_of(each.name)}) for each in turn.result.findings]
     reject_if_any(problem for each in reported for problem in _unfounded(run, each, as_reviewed))
     findings, questions = _classify(run, reported, trees)
     event = Weeded(findings=findings, questions=questions, changed_lines=_changed_lines(run, trees.work))
-    event = with_review_edits(run, event, edits)
+    event, problems = with_review_edits(run, event, edits)
+    if first_try and first_try.review:
+        event = with_first_try(event, first_try.review)
+    elif problems and not any(finding.blocks for finding in findings):  # or else another review follows anyway
+        draft = run.with_files_from(as_reviewed, source=turn.tree, only=RIVAL_PATCH.__eq__)
+        rejection = sent_back(event, chosen, draft, problems, edits.replacements)
+        after = before.after(rejection.model_copy(update={"turn": turn.record}))
+        if can_spare_a_review(after.state, time.monotonic() - began):
+            return [rejection]
     event = with_reproductions(run, event, event.trees or trees, turn.tree)
     return [chosen, event] if chosen else [event]
 
@@ -178,13 +205,17 @@ def _edits(run: RunContext, turn: TurnOutput[WeedResult], chosen: CandidateChose
     if rival and rival.as_written:
         paths.update(change.path for change in run.repo.changes(rival.tree, rival.as_written))
     said = result.revision
-    revision = Revision(limits=rival.limits if rival else run.state.code.limits)
+    work = rival.tree if rival else run.state.trees.work
+    named_before, said_before = account_of_first_try(run, work)
+    paths |= named_before
+    revision = said_before or Revision(limits=rival.limits if rival else run.state.code.limits)
     if said:  # a mended bug must not be lost for want of a name in `edited`
-        changes = run.repo.changes(rival.tree if rival else run.state.trees.work, turn.tree)
+        changes = run.repo.changes(work, turn.tree)
         paths.update(change.path for change in changes if change.old and change.new)
         limits = revision.limits if said.limits is None else tuple(said.limits[:MAX_KNOWN_LIMITS])
         revision = Revision(reason=said.reason, summary=said.summary, limits=limits)
-    return ReviewEdits(turn.tree, paths - {RIVAL_PATCH}, result.replaced, revision)
+    left = run.with_files_from(turn.tree, source=work, only=RIVAL_PATCH.__eq__)
+    return ReviewEdits(left, paths, result.replaced, revision)
 
 
 def _choice(run: RunContext, result: WeedResult) -> CandidateChosen | None:

@@ -14,6 +14,8 @@ from jobs.syntax.tokens import LexingTooSlow, SourceToken, lex, token_at
 from jobs.syntax.tree import ParseFailure, Span, SyntaxNode
 
 _STRING_JOINT = re.compile(r"""(?<=[\w:./-])["'`][ \t]*\+?[ \t]*["'`](?=[\w:./-])""")
+_EXAMPLE = re.compile(r">>>.*(?:\n[ \t]*\S.*)*")  # with its output, which ends at a blank line
+_READS_DOCSTRINGS = re.compile(r"\b__doc__\b(?!\s*=[^=])")
 
 
 class SourceFile:
@@ -101,6 +103,14 @@ class SourceFile:
                 position = end
         return b"".join([*pieces, self.data[position:]]).decode(errors="surrogateescape")
 
+    def with_examples_only(self) -> "SourceFile":
+        """Return the file with each docstring cut down to its `>>>` examples."""
+        data = self.data
+        for span in sorted(self._parser.docstrings() if self._parser else [], reverse=True):
+            examples = "\n\n".join(_EXAMPLE.findall(self.text_of(span).rstrip("\"'")))
+            data = data[: span.start] + ascii(examples.rstrip()).encode() + data[span.end :]
+        return SourceFile(self.path, data.decode(errors="surrogateescape"))
+
     def line_of(self, offset: int) -> int:
         """Return the number, from 1, of the line that an offset is in."""
         return bisect_right(self._line_starts, offset)
@@ -141,3 +151,15 @@ def differ_only_in_comments(before: SourceFile, after: SourceFile) -> bool:
         return [each.key for each in old] == [each.key for each in new]
     except (LexingTooSlow, RecursionError):
         return False
+
+
+def differ_only_in_prose(before: SourceFile, after: SourceFile) -> bool:
+    """Say whether two versions differ only in comments, layout and the words of docstrings.
+
+    A docstring's `>>>` examples are code, and so is all of it in a module that reads `__doc__`.
+    """
+    if after.language != "python" or before.docstrings == after.docstrings:
+        return differ_only_in_comments(before, after)
+    if _READS_DOCSTRINGS.search(after.code):
+        return False
+    return differ_only_in_comments(before.with_examples_only(), after.with_examples_only())

@@ -32,7 +32,8 @@ def reproduces(tests=TESTS.files[VISIBLE] + EMPTY_ORDER_TEST):
 
 
 def test_weed_can_run_both_implementations_and_its_choice_is_delivered(terminal, two_implementers):
-    prefers_b = AGREES.but(result={"choice": "b"}, sh=f"git apply .trueloop-b.patch && grep -q '< 5000' {CODE}")
+    runs_b = f"git apply --exclude={VISIBLE} .trueloop-b.patch && grep -q '< 5000' {CODE}"
+    prefers_b = AGREES.but(result={"choice": "b"}, sh=runs_b)
 
     report = terminal.runs(SPECIFY, TESTS, RIGHT, PLAINER, prefers_b)
 

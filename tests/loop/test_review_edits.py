@@ -89,9 +89,9 @@ def test_weeds_edits_go_onto_the_implementation_that_it_chose(terminal, two_impl
     ids=["weakens a test", "adds a test that fails"],
 )
 def test_an_edit_that_weed_may_not_make_is_left_out(terminal, edit):
-    report = terminal.runs(SPECIFY, TESTS, RIGHT, AGREES.but(edit, {"edited": list(edit)}))
+    report = terminal.runs(SPECIFY, TESTS, RIGHT, AGREES.but(edit, {"edited": list(edit)}), AGREES)
 
-    assert (ended(report), report["turns"]) == (CONVERGED, 4)
+    assert (ended(report), report["turns"]) == (CONVERGED, 5)
     assert terminal.delivered(CODE) == RIGHT.files[CODE].strip()
     assert terminal.delivered(VISIBLE) == TESTS.files[VISIBLE].strip()
 
@@ -125,9 +125,9 @@ def test_the_second_review_can_send_weeds_code_back_and_cannot_change_it(termina
 def test_a_change_to_the_code_that_fails_is_left_out_and_the_next_review_is_told(terminal, edit):
     is_told = AGREES.but(sh="grep -q 'a check refused the edit: An empty order pays too'")
 
-    report = terminal.runs(SPECIFY, TESTS, RIGHT, revises(edit.files), is_told)
+    report = terminal.runs(SPECIFY, TESTS, RIGHT, revises(edit.files), AGREES, is_told)
 
-    assert (ended(report), terminal.phases[3:]) == (CONVERGED, ["weed", "weed"])
+    assert (ended(report), terminal.phases[3:]) == (CONVERGED, ["weed"] * 3)
     assert terminal.delivered(CODE) == RIGHT.files[CODE].strip()
     assert "An empty order pays too" in terminal.state.notes[0]
 
@@ -234,7 +234,7 @@ def test_weed_cannot_rewrite_the_tests_to_suit_its_own_code(terminal):
     code = shipping_code("return 0 if total == 5000 else 499")  # passes the held-out tests, and its own
     both = rewrites({VISIBLE: ONE_TEST, **code})
 
-    report = terminal.runs(SPECIFY, TESTS, RIGHT, both, AGREES)
+    report = terminal.runs(SPECIFY, TESTS, RIGHT, both, both, AGREES)
 
     assert (ended(report), terminal.delivered(CODE)) == (CONVERGED, RIGHT.files[CODE].strip())
     assert terminal.delivered(VISIBLE) == TESTS.files[VISIBLE].strip()
@@ -276,7 +276,7 @@ def test_weed_may_edit_an_implementers_file_that_has_the_name_of_a_held_out_one(
 def test_such_a_file_does_not_take_the_place_of_the_held_out_tests(terminal):
     overfits = revises({**OVERFITS.files, HIDDEN: ONE_TEST.replace("[shipping(4999), shipping(5000)]", "[499, 0]")})
 
-    report = terminal.runs(SPECIFY, TESTS, RIGHT.but({HIDDEN: ONE_TEST}), overfits, AGREES)
+    report = terminal.runs(SPECIFY, TESTS, RIGHT.but({HIDDEN: ONE_TEST}), overfits, overfits, AGREES)
 
     assert (ended(report), terminal.delivered(CODE)) == (CONVERGED, RIGHT.files[CODE].strip())
 
@@ -300,7 +300,7 @@ def test_a_revision_with_no_account_of_its_own_keeps_the_limits_and_amends_the_s
 def test_weeds_edits_cannot_leave_work_that_passed_with_nothing_to_prove_it(terminal):
     checks = {"tests": {"run": "python3 -m unittest", "paths": ["shop/", "tests/"]}}
     terminal.commit({".github/trueloop.yml": json.dumps({"checks": checks}), **RIGHT.files})
-    turns = [PLAINER.but({"README.md": "Fees.\n"}), revises(RIGHT.files), AGREES]
+    turns = [PLAINER.but({"README.md": "Fees.\n"}), revises(RIGHT.files), AGREES, AGREES]
 
     report = terminal.says("run", "--entry", "fix", "Tidy shipping", turns=turns)
 

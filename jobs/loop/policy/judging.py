@@ -14,6 +14,7 @@ from jobs.loop.policy.limits import (
     REVISION_TURNS,
     RIVAL_BUDGET_FACTOR,
     RIVAL_TURNS,
+    SEND_BACK_TURNS,
 )
 from jobs.loop.questions import blocking, parked
 from jobs.loop.records import Entry, Finding, FindingKind, Obligation, Tick
@@ -97,6 +98,13 @@ def may_revise_code(state: State) -> bool:
     """Whether weed may change the code itself: in a run's first review, if it can afford the second that follows."""
     is_first = state.kind.iterates and state.is_implemented and not state.judgements.reviews
     return is_first and _can_afford(state, REVISION_TURNS, REVISION_BUDGET_FACTOR)
+
+
+def can_spare_a_review(state: State, seconds: float) -> bool:
+    """Whether weed, just sent back after so many seconds, can try again and leave enough for what may follow."""
+    has_time = state.round.seconds + (1 + SEND_BACK_TURNS) * seconds < state.caps.minutes * 60
+    has_tries = len(state.retries.rejections_of("weed")) < MAX_REJECTIONS
+    return has_time and has_tries and _can_afford(state, SEND_BACK_TURNS, REVISION_BUDGET_FACTOR)
 
 
 def budget_for_tests(state: State, written: int) -> int | None:
