@@ -151,7 +151,7 @@ def _unexplained_failures(
     before = baseline
     # Slices' stubs were merged blindly, and the files that weed hands in hold tests that no claim names.
     if state.slices.merged or any(review.dispositions or review.rewritten for review in state.judgements.reviews):
-        before = run.verifier.observe(run.with_held_out(state.trees.interface))
+        before = run.observe(run.with_held_out(state.trees.interface), ())
     names = {check.name for check in runners}
     # An updated example is red until the code is written. It can have no disposition, as it is in no test file.
     red_files = {case.file for case in seen.cases if is_red(case) and not run.config.is_test(case.file)}
@@ -167,8 +167,8 @@ def _false_claims(
     red = {test for claim in (*claims, *run.state.tests.dispositions) if claim.kind == "new" for test in claim.tests}
     for claim in claims:
         if is_reproduction(run, claim):
-            with_the_bug = run.verifier.observe(run.with_held_out(trees.work, trees.held_out), claim.all_tests)
-            yield from audit_results(claim, with_the_bug.cases, "the implementation with the bug")
+            with_the_bug = run.observe(run.with_held_out(trees.work, trees.held_out), claim.all_tests)
+            yield from audit_seen(claim, with_the_bug, "the implementation with the bug")
         else:
             yield from audit_against_stubs(claim, seen, red)
     for claim in run.state.tests.dispositions:
@@ -203,7 +203,15 @@ def audit_against_stubs(claim: Disposition, seen: Observation, red: Collection[T
         return test in red and (claim.kind == "covered" or (claim.kind == "preserving" and has_passing_rows))
 
     audited = claim.model_copy(update={"tests": tuple(test for test in claim.tests if not is_excused(test))})
-    return audit_results(audited, seen.cases, "the stubs")
+    return audit_seen(audited, seen, "the stubs")
+
+
+def audit_seen(claim: Disposition, seen: Observation, against: str) -> Iterator[str]:
+    """Audit one claim's results. A test that came out both ways is neither red nor passing."""
+    for test in claim.all_tests:
+        if any(case in seen.unsteady for case in find(test, seen.cases)):
+            yield f"{test} fails only sometimes against {against}. Make it come out the same way every time."
+    yield from audit_results(claim, seen.cases, against)
 
 
 def _problems_without_cases(

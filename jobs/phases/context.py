@@ -23,10 +23,11 @@ from jobs.object_ids import CommitId, TreeId
 from jobs.phases.host import Host
 from jobs.phases.lint_faults import without_old_complaints
 from jobs.phases.run_log import RunLog
-from jobs.phases.updated_examples import with_updated_examples
+from jobs.phases.updated_examples import updates_examples, with_updated_examples
 from jobs.sandbox.checkouts import Branches
 from jobs.sandbox.factory import open_sandbox
 from jobs.verify.request import Observation
+from jobs.verify.second_look import OldTests
 from jobs.verify.verifier import Verifier
 
 USUAL_BASES = ("main", "master")  # a check may compare with these even when the run is on another branch
@@ -93,9 +94,21 @@ class RunContext:
             verifier.run_as_written(preflight.as_written)
         return verifier
 
-    def observe(self, tree: TreeId, tests: Sequence[TestRef], files: Collection[str] = ()) -> Observation:
-        """Run some tests and the linters, and blame the tree for nothing that the linters said of the base."""
-        seen = self.verifier.observe(tree, tests, files)
+    def observe(
+        self, tree: TreeId, tests: Sequence[TestRef], files: Collection[str] = (), rewritten: Sequence[TestRef] = ()
+    ) -> Observation:
+        """Run some tests and the linters. Blame the tree for no old test's flake, and no lint that the base has too.
+
+        A test that a turn has just `rewritten` to be red is not an old one, though it keeps its name.
+        """
+        baseline = self.public(self.state.trees.baseline)
+        new = [each for each in self.state.tests.dispositions if each.kind == "new" and not each.delivered]
+
+        def has_new_examples(path: str) -> bool:
+            return bool(path) and not self.config.is_test(path) and updates_examples(self.repo, baseline, tree, path)
+
+        old = OldTests(baseline, [*rewritten, *(test for each in new for test in each.all_tests)], has_new_examples)
+        seen = self.verifier.observe(tree, tests, files, old)
         return replace(seen, checks=self.since_base(seen.checks))
 
     def since_base(self, checks: Sequence[CheckResult]) -> tuple[CheckResult, ...]:

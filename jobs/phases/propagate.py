@@ -17,6 +17,7 @@ from jobs.phases.context import RunContext
 from jobs.phases.failures import reject_if_any
 from jobs.phases.results import ConstructName, Line, Result, clipped
 from jobs.phases.turns import TurnOutput, TurnRequest, run_turn
+from jobs.phases.wrong_tests import source_of_test
 
 MAX_QUESTION_DETAIL_CHARS = 6000
 
@@ -78,7 +79,7 @@ def _accept(run: RunContext, turn: TurnOutput[PropagateResult], before: TreeId) 
 
     tests = [test for claim in (*claims, *run.state.tests.dispositions) for test in claim.all_tests]
     edited = [change.path for change in run.repo.changes(before, after) if run.config.is_test(change.path)]
-    seen = run.observe(after, tests, edited)
+    seen = run.observe(after, tests, edited, _rewritten_to_fail(run, after, claims))
     if seen.tree != after:  # a formatter's changes are kept, and held to the same rules
         after = seen.tree
         reject_if_any(forbidden_edits(run, before, after, changed, hidden), turn.tree)
@@ -113,6 +114,13 @@ def _dispositions(run: RunContext, claimed: Sequence[ClaimedDisposition]) -> lis
             )
             dispositions.append(disposition)
     return dispositions
+
+
+def _rewritten_to_fail(run: RunContext, tree: TreeId, claims: Sequence[Disposition]) -> list[TestRef]:
+    """List the `new` tests that the turn wrote or changed. One that it only named may be red by bad luck."""
+    baseline = run.state.trees.baseline
+    tests = [test for claim in claims if claim.kind == "new" for test in claim.tests]
+    return [test for test in tests if source_of_test(run, tree, test) != source_of_test(run, baseline, test)]
 
 
 def _part_to_keep(run: RunContext, before: TreeId, left: TreeId, claims: Sequence[Disposition]) -> TreeId:

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from jobs.loop.dispositions import audit_results
 from jobs.loop.events import Weeded
 from jobs.loop.policy.judging import reproduction_of
 from jobs.loop.records import Disposition, Trees
 from jobs.object_ids import TreeId
-from jobs.phases.audit_tests import adds_a_test, as_reported
+from jobs.phases.audit_tests import adds_a_test, as_reported, audit_seen
 from jobs.phases.context import RunContext
 from jobs.phases.failures import reject_if_any
 from jobs.phases.lint_faults import complaints_about
@@ -60,7 +59,7 @@ def _see_them_fail(
     dispositions = as_reported(run, dispositions, seen)
     problems = complaints_about({test.file for each in dispositions for test in each.tests}, seen.checks)
     if seen.cases:
-        problems += [problem for each in dispositions for problem in audit_results(each, seen.cases, "the code")]
+        problems += [problem for each in dispositions for problem in audit_seen(each, seen, "the code")]
     elif not any(check.blocks for check in seen.checks):
         problems.append("The checks pass with your tests added, so they reproduce nothing.")
     reject_if_any(problems)

@@ -1,6 +1,7 @@
 """Tells a failure that a second run could overturn from one that must stand. Pure."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from functools import reduce
 
 from jobs.loop.cases import TestRef, find, is_red
 from jobs.loop.verdict import Case
@@ -45,6 +46,40 @@ def must_always_pass(cases: Iterable[Case], before: CheckOutcome | None, require
         return case.file in loaded if case.whole_file else _identify(case) in passed
 
     return [case for case in cases if case in generated or not passed_before(case)]
+
+
+def red_only_sometimes(tries: Sequence[CheckOutcome]) -> list[Case]:
+    """List the failures that another try on the same tree overturned. A try that did not get that far shows nothing."""
+    red = {_identify(case): case for outcome in tries for case in outcome.red_cases}
+    overturned = {_identify(case) for outcome in tries for case in _passed_in(outcome, red.values())}
+    return [case for key, case in red.items() if key in overturned]
+
+
+def over_all_tries(tries: Sequence[CheckOutcome], forgiven: Collection[Case]) -> CheckOutcome:
+    """Return the last outcome, with each test as red if it ever was, unless that failure is forgiven."""
+    excused = set(map(_identify, forgiven))
+    results: dict[tuple[str, str, str], list[Case]] = {}
+    for outcome in tries:
+        namesakes: dict[tuple[str, str, str], list[Case]] = {}
+        for case in outcome.cases or ():
+            if not (is_red(case) and _identify(case) in excused):
+                namesakes.setdefault(_identify(case), []).append(case)
+        results |= {key: cases for key, cases in namesakes.items() if not any(map(is_red, results.get(key, ())))}
+    merged = tuple(case for cases in results.values() for case in cases)
+    return reduce(after_failure, tries).model_copy(update={"cases": merged})
+
+
+def _passed_in(outcome: CheckOutcome, cases: Iterable[Case]) -> list[Case]:
+    """Pick the tests that passed in this try, and the files that it loaded."""
+    red = set(map(_identify, outcome.red_cases))
+    passed = {_identify(case) for case in outcome.cases or () if case.status == "passed"}
+    loaded = {(case.file, case.folder) for case in outcome.cases or () if not case.whole_file}
+    return [
+        case
+        for case in cases
+        if _identify(case) not in red
+        and ((case.file, case.folder) in loaded if case.whole_file else _identify(case) in passed)
+    ]
 
 
 def _identify(case: Case) -> tuple[str, str, str]:

@@ -36,6 +36,7 @@ class Observation:
     checks: tuple[CheckResult, ...]
     cases: tuple[Case, ...]  # every test's result
     tree: TreeId  # with a formatter's changes kept
+    unsteady: tuple[Case, ...] = ()  # red in `cases`, though they passed in another try
 
     @classmethod
     def of(cls, tree: TreeId, outcomes: Outcomes) -> "Observation":

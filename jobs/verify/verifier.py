@@ -36,6 +36,7 @@ from jobs.verify.request import Observation, VerifyRequest
 from jobs.verify.reruns import fail_fast, try_failures_again
 from jobs.verify.run_preflight import run_preflight
 from jobs.verify.runner import Reuse
+from jobs.verify.second_look import OldTests, SecondLook
 
 _REPORT_CONTENT = re.compile(rb'<testsuite|"testResults"')
 _FORMAT_ROUNDS = 3
@@ -47,6 +48,7 @@ class Verifier:
     def __init__(self, repo: Repo, workspaces: Workspaces, config: RunConfig, *, parent: CommitId, cache: Path) -> None:
         self._repo = repo
         self._checker = Checker(repo, workspaces, config, parent=parent, cache=cache)
+        self._second_look = SecondLook(self._checker)
         self._preflights: dict[TreeId, Preflight] = {}
         self._preflight_lock = threading.Lock()
 
@@ -71,15 +73,20 @@ class Verifier:
         """From now on, run these checks without the options that make them report their tests."""
         self._checker.run_as_written(names)
 
-    def observe(self, tree: TreeId, tests: Sequence[TestRef] = (), files: Collection[str] = ()) -> Observation:
-        """Run the checks, and judge nothing. Given tests or test files, run no more of the suite than they need."""
+    def observe(
+        self, tree: TreeId, tests: Sequence[TestRef] = (), files: Collection[str] = (), old: OldTests | None = None
+    ) -> Observation:
+        """Run the checks, and judge nothing. Given tests or test files, run no more of the suite than they need.
+
+        If one of the `old` tests fails, it gets a second try.
+        """
         tree = self._repo.tree(tree)
         own_tests = OwnTests(self._config, Files.of_tree(self._repo, tree), tests, files)
         if own_tests.checks:
-            seen = self._observe(tree, [*own_tests.linters, *own_tests.checks])
+            seen = self._observe(tree, [*own_tests.linters, *own_tests.checks], old)
             if own_tests.all_ran(seen.cases):
                 return seen
-        return self._observe(tree, self._config.checks)
+        return self._observe(tree, self._config.checks, old)
 
     def observe_baseline(self, baseline: TreeId) -> Observation:
         """Return what the checks say of a tree that is only compared with, running them unless that is known."""
@@ -122,7 +129,7 @@ class Verifier:
         """Make a prober for the change between two trees. Its time starts now."""
         return Prober(self._repo, self._checker.runner, self._config, before=before, after=after)
 
-    def _observe(self, tree: TreeId, checks: Sequence[Check]) -> Observation:
+    def _observe(self, tree: TreeId, checks: Sequence[Check], old: OldTests | None) -> Observation:
         graph = self._checker.graph(tree)
         outcomes = self._checker.runner.run(tree, checks)
         for _ in range(_FORMAT_ROUNDS - 1):
@@ -133,7 +140,7 @@ class Verifier:
             outcomes = self._checker.runner.run(tree, checks)
         outcomes = fail_if_modified(outcomes)
         self._checker.last_full_run = outcomes if checks is self._config.checks else {}
-        return Observation.of(tree, outcomes)
+        return self._second_look.observe(tree, checks, outcomes, old) if old else Observation.of(tree, outcomes)
 
     def guard(self, before: TreeId, after: TreeId) -> tuple[Violation, ...]:
         """Run only the guards, which read the diff."""
