@@ -29,6 +29,7 @@ _FLAG = re.compile(r"-[qvxsl]+|-r\w+|--(?:doctest-modules|no-cov|quiet|verbose|s
 _HIDES_PATHS = re.compile(
     r"\b(?:cd|pushd|xargs|PYTEST_ADDOPTS|testpaths|addopts)\b|--(?:directory|chdir|pyargs|rootdir)|env -C|[$`]| @"
 )
+_TEXT_FILE = re.compile(r"[\w*?./-]+\.(?:txt|rst)\b")
 _STARTS_DOCTESTS = re.compile(r"^\s*(?:import|from) .*\b(?:x?doctest|sybil)\b|--doctest|doctest(?:modules|glob)", re.M)
 
 
@@ -86,21 +87,31 @@ class Doctests:
             folders = {".", check.cwd, *trace.tools.get("pytest", ())}
             if any("doctest" in self._files.text(join(each, name)) for each in folders for name in PYTEST_SETTINGS):
                 yield _Reach()
+        yield from self._of_calls(calls, text)
+
+    def _of_calls(self, calls: Sequence[Call], text: str) -> Iterator[_Reach]:
         paths_are_known = not _HIDES_PATHS.search(text)
+        if calls and not paths_are_known:  # so any text file that is named may be handed to one of them
+            yield _Reach(patterns=[posixpath.basename(name) for name in _TEXT_FILE.findall(text)])
         for call in calls:
             if call.program in _PYTEST:
                 yield from self._of_pytest(call, paths_are_known=paths_are_known)
             else:
-                places = self._places(call.cwd, _operands(call.arguments)) if paths_are_known else None
-                yield _Reach(places, ["*"]) if places else _Reach()
+                yield self._of_doctest(call) if paths_are_known else _Reach()
+
+    def _of_doctest(self, call: Call) -> _Reach:
+        options = _values(call.arguments, "-o", "--option")
+        files = [word for word in call.arguments if not word.startswith("-") and word not in options]
+        places = self._places(call.cwd, files)
+        return _Reach(places, ["*"]) if places else _Reach()
 
     def _of_pytest(self, call: Call, *, paths_are_known: bool) -> Iterator[_Reach]:
         settings = self._settings(call)
         words = [*(word for each in settings.values() for word in _words(each.get("addopts"))), *call.arguments]
-        if "doctest" in _OWN_OPTION.sub("", f"{words} {list(settings.values())}"):
+        is_overridden = any("addopts=" in word and "doctest" in word for word in words)
+        if is_overridden or "doctest" in _OWN_OPTION.sub("", f"{words} {list(settings.values())}"):
             yield _Reach()
-        # Pytest runs a text file that it is given by name, whatever its options.
-        yield _Reach([join(call.cwd, word) for word in words if word.endswith((".txt", ".rst"))])
+        yield _text_files(call.cwd, words, settings)
         patterns = _values(words, "--doctest-glob") or [_DEFAULT_GLOB]
         if "--doctest-modules" in words:
             patterns.append("*.py")
@@ -147,6 +158,13 @@ def _pytest_section(files: Files, path: str) -> dict[str, Any]:
 def _unparsed(text: str) -> dict[str, Any]:
     """Stand in for the settings of a file that cannot be read, with a mention that no rule understands."""
     return {"doctest": "unknown"} if "doctest" in text else {}
+
+
+def _text_files(cwd: str, words: Sequence[str], settings: dict[str, dict[str, Any]]) -> _Reach:
+    """Pytest runs a text file that it is given by name, or finds in `testpaths`, whatever its options."""
+    listed = [word for each in settings.values() for word in _words(each.get("testpaths"))]
+    given = [word for previous, word in pairwise(["", *words]) if previous != "--doctest-glob"]
+    return _Reach(patterns=[join(cwd, word) for word in (*listed, *given) if word.endswith((".txt", ".rst"))])
 
 
 def _test_paths(settings: dict[str, dict[str, Any]], cwd: str) -> list[str]:
