@@ -125,19 +125,24 @@ def find(ref: TestRef, cases: Sequence[Case]) -> list[Case]:
         return [case for case in cases if any(each.matches(case) for each in ref.reported_as)]
     file = posixpath.normpath(ref.file)
     nearby = [case for case in cases if not case.whole_file and may_be_in(case, file)]
-    name = _own_name(ref)
-    return _find_by_name(name, nearby) or _find_by_name(name.removesuffix("()"), nearby)  # a function, as if called
+    return _find_as_written_or_called(_own_name(ref), nearby)
 
 
 def find_anywhere(ref: TestRef, cases: Sequence[Case]) -> list[Case]:
     """Find the results in any file that have a test's name, or have it as their parameter or subtest."""
     name = _own_name(ref)
     tests = [case for case in cases if not case.whole_file]
-    return [*_find_by_name(name, tests), *(case for case in tests if case.name.endswith((f"[{name}]", f"/{name}")))]
+    rows = [case for case in tests if case.name.endswith((f"[{name}]", f"/{name}"))]
+    return [*_find_as_written_or_called(name, tests), *rows]
 
 
 def _own_name(ref: TestRef) -> str:
     return ref.name.strip().removeprefix(f"{ref.file}::")
+
+
+def _find_as_written_or_called(name: str, cases: Sequence[Case]) -> list[Case]:
+    """A title may end in `()`, and a function may be named as if it were called."""
+    return _find_by_name(name, cases) or _find_by_name(name.removesuffix("()"), cases)
 
 
 def _find_by_name(name: str, nearby: Sequence[Case]) -> list[Case]:

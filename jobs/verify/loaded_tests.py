@@ -44,12 +44,15 @@ class LoadedTests:
         return {given: located.get(test, test) for given, test in plain.items()}
 
     def impostors(self, tests: Iterable[TestRef]) -> Violation | None:
-        """Object to the located tests that pass without their files: something else answers to their names."""
+        """Object to the located tests that pass without their files: something else answers to their names.
+
+        Passes are counted, since two files may each hold a test of one name.
+        """
         results = {test: find(test, self.cases) for test in tests if test.reported_as}
         false = [
             test
             for test, without in self._without_their_files(results).items()
-            if any(case.status == "passed" for case in find(test, without))
+            if not _loses_a_pass_of_each(results[test], find(test, without))
         ]
         if not false:
             return None
@@ -81,6 +84,13 @@ class LoadedTests:
         if any(is_red(case) and ReportedAs.of(case) not in was_red for case in without):
             return False
         return set(map(_loader, expected)) <= {_loader(case) for case in without if not case.whole_file}
+
+
+def _loses_a_pass_of_each(results: Iterable[Case], without: Iterable[Case]) -> bool:
+    before, after = (
+        Counter(ReportedAs.of(case) for case in cases if case.status == "passed") for cases in (results, without)
+    )
+    return all(count < before[name] for name, count in after.items())
 
 
 def _loader(case: Case) -> tuple[str, str, str]:

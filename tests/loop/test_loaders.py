@@ -66,6 +66,26 @@ def test_fixture_files_are_named_held_out_and_probed(terminal):
     assert probe.tried and not probe.unheld
 
 
+def test_a_loaded_test_may_be_named_as_if_called(terminal):
+    report = terminal.runs(SPECIFY, fixtures(small="tests/fees/small.txt::test_cases()"), RIGHT, AGREES)
+
+    assert (ended(report), terminal.problems) == (CONVERGED, "")
+
+
+def test_two_files_may_each_hold_a_test_of_one_name(terminal):
+    # As mocha does, this runner then reports both under the same name.
+    same_ids = """def pytest_itemcollected(item):
+    item._nodeid = item.nodeid.replace(".txt0]", ".txt]").replace(".txt1]", ".txt]")
+"""
+    terminal.commit({"tests/conftest.py": same_ids, **layout("tests/fees", "tests/edges")})
+    twins = fixtures().but({"tests/edges/small.txt": "shipping(1) + 1 is 500\n"})
+    twins.result["dispositions"][0]["tests"].append({"file": "tests/edges/small.txt", "name": "small.txt"})
+
+    report = terminal.runs(SPECIFY, twins, RIGHT, AGREES)
+
+    assert (terminal.problems, objections(terminal), ended(report)) == ("", "", CONVERGED)
+
+
 def test_a_namesake_cannot_stand_in_for_a_test_that_is_no_longer_loaded(terminal):
     namesakes = {f"shop/fees/{name}.txt": "0 is 0\n" for name in ("small", "large", "below", "at")}
     cheat = RIGHT.but({**shipping_code("return 1"), **layout("shop/fees"), **namesakes})
