@@ -22,8 +22,16 @@ def with_updated_examples(repo: Repo, tree: TreeId, interface: TreeId, paths: It
 
 def updates_examples(repo: Repo, before: TreeId, after: TreeId, path: str) -> bool:
     """Say whether an example in a file was changed or removed."""
-    old, new = (Counter(doc_examples(SourceFile(path, _text(repo, tree, path)))) for tree in (before, after))
-    return bool(old - new)
+    return bool(_examples(repo, before, path) - _examples(repo, after, path))
+
+
+def removes_all_examples(repo: Repo, before: TreeId, after: TreeId, path: str) -> bool:
+    """Say whether a file had examples, and has none left."""
+    return bool(_examples(repo, before, path)) and not _examples(repo, after, path)
+
+
+def _examples(repo: Repo, tree: TreeId, path: str) -> Counter[str]:
+    return Counter(doc_examples(SourceFile(path, _text(repo, tree, path))))
 
 
 def _text(repo: Repo, tree: TreeId, path: str) -> str:

@@ -16,6 +16,7 @@ from jobs.phases.consent import judge_with_consent, protect_generated_tests
 from jobs.phases.context import RunContext
 from jobs.phases.evidence_of_fix import with_turned_green
 from jobs.phases.lint_faults import faults_only_in
+from jobs.phases.updated_examples import removes_all_examples
 from jobs.phases.wrong_tests import tokens_for_wrong_tests
 from jobs.verify.request import VerifyRequest
 
@@ -99,8 +100,7 @@ def _request(run: RunContext) -> VerifyRequest:
         candidate=candidate,
         origin=run.public(trees.origin),
         required=_required_tests(run),
-        # No disposition names an updated example, so only the inventory sees that it still runs.
-        rewritten=frozenset(change.file for change in state.tests.changed if config.is_test(change.file)),
+        rewritten=_rewritten_files(run, reference_tree),
         allowed=excused(state) | tokens_for_wrong_tests(run, reference_tree, candidate),
         accepted_metrics=state.baseline.accepted_metrics,
         derived_checks=[check for each in derivations for check in each.checks(state.code.items.get(each.source, ()))],
@@ -108,6 +108,19 @@ def _request(run: RunContext) -> VerifyRequest:
         ignore_paths=state.checks_only,
         fresh=state.judgements.must_rerun,
         fail_fast=can_repair(state) and not config.spike,
+    )
+
+
+def _rewritten_files(run: RunContext, reference_tree: TreeId) -> frozenset[str]:
+    """List the files whose old tests need not run any more.
+
+    No disposition names an updated example, so while a file has any left, only the inventory sees that they still run.
+    """
+    return frozenset(
+        change.file
+        for change in run.state.tests.changed
+        if run.config.is_test(change.file)
+        or removes_all_examples(run.repo, run.state.trees.baseline, reference_tree, change.file)
     )
 
 

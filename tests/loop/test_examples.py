@@ -1,7 +1,5 @@
 """Propagate updates a doctest that asserts the old behaviour, and the implementer is held to the new one."""
 
-import sys
-
 import pytest
 
 from tests.loop.terminal import CONVERGED, ended
@@ -30,7 +28,7 @@ IMPLEMENTS = RIGHT.but({CODE: code(499, FEE)})
 
 @pytest.fixture(autouse=True)
 def with_examples(terminal):
-    check = f"{sys.executable} -m pytest -p no:cacheprovider --doctest-modules --doctest-glob=README.md"
+    check = "python3 -m pytest -p no:cacheprovider --doctest-modules --doctest-glob=README.md"
     config = f"max_repairs: 1\nchecks:\n  tests: {check}\n"
     terminal.commit({".github/trueloop.yml": config, CODE: code(300, 300), "README.md": readme(300)})
 
@@ -64,3 +62,9 @@ def test_code_that_fails_only_an_updated_example_is_repaired(terminal):
     report = terminal.runs(SPECIFY, UPDATES, misses_it, IMPLEMENTS, AGREES)
 
     assert (ended(report), report["turns"], terminal.delivered(CODE)) == (CONVERGED, 5, code(499, FEE).strip())
+
+
+def test_an_example_that_propagate_removes_need_not_run_any_more(terminal):
+    report = terminal.runs(SPECIFY, UPDATES.but({"README.md": "# shop\n"}), IMPLEMENTS, AGREES)
+
+    assert (ended(report), report["turns"], terminal.delivered("README.md")) == (CONVERGED, 4, "# shop")
