@@ -83,6 +83,7 @@ class Violation(Record):
     message: str
     path: str | None = None
     line: int | None = None
+    title: str = ""  # of the one test that it is about, as its runner reports it
     asks: bool = False  # a person is asked, once the implementer has given a reason or had a turn to undo it
     by_name: bool = False  # consent to everything at once does not cover it
     waived: bool = False  # allowed by a person or the blueprint; still reported

@@ -78,7 +78,9 @@ def _violations_by_token(outcome: CheckOutcome) -> dict[str, Violation]:
 def _test_violation(token: str, case: Case) -> Violation:
     message = f"`{label(case)}` was failing before this run began."
     name = typeable(bare_name(case))
-    return Violation(guard=GUARD, name=name, token=token, message=message, path=case.file or None, line=case.line)
+    return Violation(
+        guard=GUARD, name=name, token=token, message=message, path=case.file or None, line=case.line, title=case.name
+    )
 
 
 def _token(check: str, case: Case | None = None) -> str:

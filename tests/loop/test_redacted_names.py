@@ -110,6 +110,19 @@ def test_such_tests_that_are_red_on_the_base_are_allowed_one_by_one(terminal):
     assert ended(terminal.goes_on("allow", second)) == CONVERGED
 
 
+@pytest.mark.parametrize(("named", "excused"), [("Fee::reads", False), ("Tax::reads", True)], ids=["it", "another"])
+def test_a_goal_that_names_such_a_red_test_takes_its_excuse_away(terminal, named, excused):
+    terminal.commit(javascript({"works": "fee", f"Fee::reads {URL}": "!fee"}))
+    readme = Turn("implement", files={"README.md": "# Shop\n"})
+    (name,) = terminal.runs(readme, IDLE, goal="Shorten the README", blueprint="maintenance")["allowable"]
+    terminal.goes_on("allow", name)
+    terminal.script.forget()
+
+    report = terminal.runs(readme, IDLE, IDLE, IDLE, goal=f"Mend {named} {URL}", blueprint="maintenance")
+
+    assert (ended(report) == CONVERGED) == excused
+
+
 @pytest.mark.parametrize(
     ("name", "titles", "found"),
     [

@@ -69,7 +69,7 @@ def _may_be_the_goal(state: State, red: CheckResult, verdict: Verdict, preflight
 
 def _is_the_goal(state: State, red: Violation) -> bool:
     """Whether the goal names a red test, or its file."""
-    title = redact(red.message).partition("`")[2].rpartition("`")[0].rpartition("::")[2]
+    title = redact(red.title)
     if MARK in title and title in redact(state.goal.text):  # `name` is then spelt for typing, not as a goal would
         return True
     is_distinctive = not red.name.isalpha() or not red.name.islower()  # unlike `tests`, or `works`
