@@ -106,6 +106,14 @@ def lacks_a_name(case: Case) -> bool:
     return is_red(case) and (case.whole_file or bool(_MISSING_NAME.search(case.message)))
 
 
+def fails_as_reported(case: Case, goal: str) -> bool:
+    """Tell whether each name that a test lacks is the very error that the goal quotes, which no stub should hide."""
+    lines = filter(_MISSING_NAME.match, case.message.splitlines())
+    errors = [" ".join(line.partition("Error: ")[2].split()) for line in lines]
+    report = " ".join(goal.split())
+    return bool(errors) and not case.whole_file and all(error and error in report for error in errors)
+
+
 def may_be_in(case: Case, file: str) -> bool:
     """Tell whether the test could be in that file, going by as much as its runner says of where it is."""
     if case.file:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
-from jobs.loop.cases import TestRef, bare_name, find, is_red, label, lacks_a_name
+from jobs.loop.cases import TestRef, bare_name, fails_as_reported, find, is_red, label, lacks_a_name
 from jobs.loop.records import Disposition, Obligation
 from jobs.loop.verdict import Case
 
@@ -62,7 +62,7 @@ def audit_files(
         yield f"{file} is visible to the implementer. Held-out tests need a new file of their own."
 
 
-def audit_results(claim: Disposition, cases: Sequence[Case], against: str) -> Iterator[str]:
+def audit_results(claim: Disposition, cases: Sequence[Case], against: str, goal: str) -> Iterator[str]:
     """Yield a problem for each test that did not come out as its disposition says."""
     for test in claim.all_tests:
         results = [case for case in find(test, cases) if case.status != "skipped"]
@@ -77,10 +77,14 @@ def audit_results(claim: Disposition, cases: Sequence[Case], against: str) -> It
                 f"{test} already passes against {against}, so it proves nothing about the change. "
                 "Make it assert the new behaviour, or list it as preserving."
             )
-        elif nameless := next(filter(lacks_a_name, red), None):
+        elif nameless := _wanting_a_stub(red, goal):
             yield f"{test} fails on a missing name, not on its own assertion. Add the stub: {_gist(nameless)}"
         elif all(_REFUSING_STUB.search(case.message) for case in red):
             yield f"{test} fails only because a stub raises. Stubs must do nothing, and return an empty value."
+
+
+def _wanting_a_stub(red: Sequence[Case], goal: str) -> Case | None:
+    return next((case for case in red if lacks_a_name(case) and not fails_as_reported(case, goal)), None)
 
 
 def unclaimed_failures(claims: Sequence[Disposition], cases: Sequence[Case], before: Sequence[Case]) -> Iterator[str]:

@@ -168,9 +168,9 @@ def _false_claims(
     for claim in claims:
         if is_reproduction(run, claim):
             with_the_bug = run.observe(run.with_held_out(trees.work, trees.held_out), claim.all_tests)
-            yield from audit_seen(claim, with_the_bug, "the implementation with the bug")
+            yield from audit_seen(run, claim, with_the_bug, "the implementation with the bug")
         else:
-            yield from audit_against_stubs(claim, seen, red)
+            yield from audit_against_stubs(run, claim, seen, red)
     for claim in run.state.tests.dispositions:
         if any(test.file in touched for test in claim.all_tests):
             yield from _audit_earlier_claim(run, claim, seen, red)
@@ -184,7 +184,7 @@ def _audit_earlier_claim(
         names = ", ".join(f"`{name}`" for name in claim.obligations)
         yield from (f"{test} did not run, and still stands for {names}. Keep it, by that name." for test in lost)
     elif not claim.delivered and not is_reproduction(run, claim):
-        yield from audit_against_stubs(claim, seen, red)
+        yield from audit_against_stubs(run, claim, seen, red)
 
 
 def is_reproduction(run: RunContext, claim: Disposition) -> bool:
@@ -195,7 +195,9 @@ def is_reproduction(run: RunContext, claim: Disposition) -> bool:
     )
 
 
-def audit_against_stubs(claim: Disposition, seen: Observation, red: Collection[TestRef]) -> Iterator[str]:
+def audit_against_stubs(
+    run: RunContext, claim: Disposition, seen: Observation, red: Collection[TestRef]
+) -> Iterator[str]:
     """Audit one claim. The run's `red` tests can cover an obligation, or preserve one by a table's other rows."""
 
     def is_excused(test: TestRef) -> bool:
@@ -203,15 +205,15 @@ def audit_against_stubs(claim: Disposition, seen: Observation, red: Collection[T
         return test in red and (claim.kind == "covered" or (claim.kind == "preserving" and has_passing_rows))
 
     audited = claim.model_copy(update={"tests": tuple(test for test in claim.tests if not is_excused(test))})
-    return audit_seen(audited, seen, "the stubs")
+    return audit_seen(run, audited, seen, "the stubs")
 
 
-def audit_seen(claim: Disposition, seen: Observation, against: str) -> Iterator[str]:
+def audit_seen(run: RunContext, claim: Disposition, seen: Observation, against: str) -> Iterator[str]:
     """Audit one claim's results. A test that came out both ways is neither red nor passing."""
     for test in claim.all_tests:
         if any(case in seen.unsteady for case in find(test, seen.cases)):
             yield f"{test} fails only sometimes against {against}. Make it come out the same way every time."
-    yield from audit_results(claim, seen.cases, against)
+    yield from audit_results(claim, seen.cases, against, run.state.goal.whole_text)
 
 
 def _problems_without_cases(

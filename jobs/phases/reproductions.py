@@ -59,7 +59,7 @@ def _see_them_fail(
     dispositions = as_reported(run, dispositions, seen)
     problems = complaints_about({test.file for each in dispositions for test in each.tests}, seen.checks)
     if seen.cases:
-        problems += [problem for each in dispositions for problem in audit_seen(each, seen, "the code")]
+        problems += [problem for each in dispositions for problem in audit_seen(run, each, seen, "the code")]
     elif not any(check.blocks for check in seen.checks):
         problems.append("The checks pass with your tests added, so they reproduce nothing.")
     reject_if_any(problems)

@@ -150,7 +150,7 @@ def _require_test_files(run: RunContext, successors: Iterable[Sequence[TestRef]]
 def _why_unproven(run: RunContext, old: Disposition, claim: Disposition, seen: Observation) -> str:
     """Say which tests lack a successor, and what is wrong with each that weed named."""
     named = as_reported(run, [claim.model_copy(update={"held_out": ()})], seen)[0]
-    faults = list(audit_against_stubs(named, seen, ())) if named.tests else ["`replaced` names none."]
+    faults = list(audit_against_stubs(run, named, seen, ())) if named.tests else ["`replaced` names none."]
     outcome = "fails" if old.kind == "new" else "passes"
     tests = ", ".join(f"`{test}`" for test in old.tests)
     return "\n".join([f"In place of {tests}, name in `replaced` a test that {outcome} without the change.", *faults])
@@ -167,25 +167,26 @@ def _try_against_stubs(
 ) -> tuple[list[Disposition | None], Observation]:
     seen = run.observe(run.public(trees.interface), [test for claim in claims for test in claim.tests])
     claims = as_reported(run, claims, seen)
-    red = {test for claim in claims if claim.kind == "new" for test in _confirmed(claim, seen, ())}
-    return [_proven(claim, seen, red) for claim in claims], seen
+    red = {test for claim in claims if claim.kind == "new" for test in _confirmed(run, claim, seen, ())}
+    return [_proven(run, claim, seen, red) for claim in claims], seen
 
 
 def _replaced(tests: Sequence[TestRef], successors: dict[TestRef, list[TestRef]]) -> tuple[TestRef, ...]:
     return tuple(dict.fromkeys(new for test in tests for new in successors.get(test, [test])))
 
 
-def _proven(claim: Disposition, seen: Observation, red: Collection[TestRef]) -> Disposition | None:
+def _proven(run: RunContext, claim: Disposition, seen: Observation, red: Collection[TestRef]) -> Disposition | None:
     """Keep the tests that come out against the stubs as the claim says. What stays may now be part of a red test."""
     forms = [claim, claim.model_copy(update={"kind": "covered"})] if claim.kind == "preserving" else [claim]
     for form in forms:
-        if tests := _confirmed(form, seen, red):
+        if tests := _confirmed(run, form, seen, red):
             return form.model_copy(update={"tests": tests})
     return claim.model_copy(update={"tests": ()}) if claim.kind == "preserving" and claim.held_out else None
 
 
-def _confirmed(claim: Disposition, seen: Observation, red: Collection[TestRef]) -> tuple[TestRef, ...]:
+def _confirmed(run: RunContext, claim: Disposition, seen: Observation, red: Collection[TestRef]) -> tuple[TestRef, ...]:
     def holds(test: TestRef) -> bool:
-        return not any(audit_against_stubs(claim.model_copy(update={"tests": (test,), "held_out": ()}), seen, red))
+        alone = claim.model_copy(update={"tests": (test,), "held_out": ()})
+        return not any(audit_against_stubs(run, alone, seen, red))
 
     return tuple(filter(holds, claim.tests))

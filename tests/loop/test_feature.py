@@ -169,6 +169,16 @@ def test_tests_go_back_unless_each_is_red_on_its_own_assertion(terminal):
         assert problem in terminal.problems
 
 
+def test_a_missing_name_is_red_only_if_the_goal_reports_that_very_error(terminal):
+    terminal.commit(shipping_code("return FEE"))
+    goal = f"{GOAL}\n\nToday it crashes:\n\n    NameError: name 'FEE' is not defined"
+    other_error, same_error = (TESTS.but(shipping_code(f"return {name}")) for name in ("RATE", "FEE"))
+
+    assert ended(terminal.runs(SPECIFY, other_error, same_error, RIGHT, AGREES, goal=goal)) == CONVERGED
+    assert "name 'RATE' is not defined" in terminal.problems
+    assert terminal.phases.count("propagate") == 2
+
+
 def test_every_obligation_needs_a_disposition_and_old_tests_change_only_with_a_reason(terminal):
     partial = TESTS.but(result={"dispositions": TESTS.result["dispositions"][:1]})
     guts = TESTS.but({"tests/test_prices.py": "import unittest\n"})
