@@ -71,7 +71,7 @@ def _describe_controller_step(event: e.Event) -> str | None:
         case e.Verified():
             failing = ", ".join(failing_names(event.verdict))
             return f"Verify: {event.verdict.status} ({failing})" if failing else f"Verify: {event.verdict.status}"
-        case e.Revealed():
+        case e.Revealed() if event.files:
             return f"Held-out tests {'revealed' if event.replace else 'join the suite'}: {', '.join(event.files)}"
         case e.CommitsMerged() if event.trees:
             return f"Took in commits from the {'branch' if event.head else 'base'}"

@@ -224,6 +224,7 @@ class Revealed(BaseEvent):
     type: Literal["revealed"] = "revealed"
     files: tuple[str, ...]
     replace: bool  # whether fresh held-out cases are wanted in their place
+    left_out: tuple[str, ...] = ()  # caught something, but stay held out: the project's commands would not run them
 
 
 class Weeded(BaseEvent):

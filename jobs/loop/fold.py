@@ -259,7 +259,8 @@ def _revealed(event: e.Revealed, state: State) -> None:
         tests.dispositions[position] = disposition.model_copy(
             update={"tests": disposition.tests + shown, "held_out": hidden}
         )
-    for file in event.files:
+    tests.revealed.update(event.files)
+    for file in (*event.files, *event.left_out):
         del tests.held_out_failures[file]
 
 

@@ -142,6 +142,7 @@ class TestProgress:
     interface: list[str] = field(default_factory=list)
     changed: list[TestChange] = field(default_factory=list)  # existing tests that propagate rewrote
     held_out_failures: Counter[str] = field(default_factory=Counter)  # how often each file has failed
+    revealed: set[str] = field(default_factory=set)  # the files that were held out, and are now visible
     extra_obligations: list[Obligation] = field(default_factory=list)  # beside the spec's: reproductions, seams
     retired: list[Disposition] = field(default_factory=list)  # their tests were for an earlier spec
     faults: tuple[str, ...] = ()  # lint or syntax errors for propagate to mend

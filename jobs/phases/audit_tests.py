@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import PurePosixPath
 
+from jobs.config.files import Files
 from jobs.loop.cases import TestRef, find, is_load_failure, is_red
 from jobs.loop.dispositions import audit_coverage, audit_files, audit_kind, audit_results, unclaimed_failures
 from jobs.loop.policy.judging import needs_red
@@ -10,9 +11,11 @@ from jobs.loop.records import Disposition, TestChange, Trees
 from jobs.loop.verdict import CheckResult, Violation
 from jobs.object_ids import TreeId
 from jobs.phases.context import RunContext
-from jobs.phases.failures import WorkRejected, reject_if_any
+from jobs.phases.failures import TurnAborted, WorkRejected, reject_if_any
 from jobs.phases.lint_faults import complaints_about
 from jobs.phases.updated_examples import updates_examples
+from jobs.verify.listed_files import out_of_reach
+from jobs.verify.narrow_files import PLAIN_PATH
 from jobs.verify.request import Observation
 
 MAX_OUTPUT_CHARS = 1500
@@ -67,9 +70,11 @@ def audit_run(
     run: RunContext, claims: Sequence[Disposition], seen: Observation, trees: Trees, touched: Collection[str]
 ) -> list[Disposition]:
     """Return the claims with red marked where it was seen, or reject the turn if any is false."""
+    _require_held_out_to_be_runnable(run, claims, seen)
     baseline = run.verifier.observe_baseline(run.public(trees.baseline))
     runners = [check for check in seen.checks if check.runs_tests and not check.quarantined]
     problems = complaints_about(set(filter(run.config.is_test, touched)), seen.checks)
+    problems += _never_run(run, claims, seen)
     if seen.cases:
         problems += _unexplained_failures(run, claims, seen, baseline, runners)
         problems += _false_claims(run, claims, seen, trees, touched)
@@ -83,6 +88,28 @@ def audit_run(
     if runners:
         _require_red(run, marked, seen.tree)
     return marked
+
+
+def _require_held_out_to_be_runnable(run: RunContext, claims: Sequence[Disposition], seen: Observation) -> None:
+    """End the run if a command lists its files and cannot be given another: no further turn could mend that."""
+    lost = {test.file for claim in claims for test in claim.held_out if not find(test, seen.cases)}
+    for path, listing in run.unlisted(lost).items():
+        if not listing.adding(path) and PLAIN_PATH.fullmatch(path):
+            raise TurnAborted(
+                "config",
+                f"The check `{listing.check.name}` lists its test files, and no other can be added to its command, so "
+                "held-out tests would never run. Have it name a folder, or start its runner directly with the files.",
+            )
+
+
+def _never_run(run: RunContext, claims: Sequence[Disposition], seen: Observation) -> Iterator[str]:
+    """Refuse a file that no command runs, even where there is only an exit code to go on."""
+    visible = {test.file for claim in claims for test in claim.tests if not find(test, seen.cases)}
+    for path, listing in run.unlisted(visible - run.state.tests.revealed).items():
+        yield f"`{listing.check.name}` would never run {path}. Put its tests in one of: {', '.join(listing.files)}."
+    hidden = {test.file for claim in claims for test in claim.held_out if not find(test, seen.cases)}
+    for path in out_of_reach(run.config, Files.of_tree(run.repo, seen.tree), hidden):
+        yield f"No check would run {path}. Give it a plain name, beside a test file that a check's command lists."
 
 
 def _require_red(run: RunContext, claims: Sequence[Disposition], tree: TreeId) -> None:

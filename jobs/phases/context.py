@@ -1,7 +1,7 @@
 """What every step is given: the run's state, and the tools with which to work on it."""
 
 import threading
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from copy import copy, deepcopy
@@ -10,6 +10,7 @@ from functools import cached_property, lru_cache
 from typing import TypeVar
 
 from jobs.allium import Spec, load
+from jobs.config.files import Files
 from jobs.config.run_config import RunConfig, is_allium
 from jobs.environment.load_config import load_config
 from jobs.environment.workspaces import Workspaces
@@ -26,6 +27,7 @@ from jobs.phases.run_log import RunLog
 from jobs.phases.updated_examples import updates_examples, with_updated_examples
 from jobs.sandbox.checkouts import Branches
 from jobs.sandbox.factory import open_sandbox
+from jobs.verify.listed_files import Listing, unlisted
 from jobs.verify.request import Observation
 from jobs.verify.second_look import OldTests
 from jobs.verify.verifier import Verifier
@@ -49,7 +51,9 @@ class RunContext:
         self.interrupt = threading.Event()  # ends the step in flight
         self._resources = resources
         self._configs = lru_cache(4)(self._load_configs)
-        self._verifier = lru_cache(1)(self._new_verifier)
+        self._verifier = lru_cache(2)(self._new_verifier)
+        self._unlisted = lru_cache(4)(self._find_unlisted)
+        self._proposed_held_out: frozenset[str] = frozenset()
         self._spec = lru_cache(4)(self._load_spec)
 
     @property
@@ -88,11 +92,23 @@ class RunContext:
 
     @property
     def verifier(self) -> Verifier:
-        """The verifier for the present configuration and base."""
-        verifier = self._verifier(self.config, self.base)
+        """The verifier for the present configuration and base. It runs held-out files that no command lists, too."""
+        hidden = {*self.held_out_files(), *self._proposed_held_out, *self.state.tests.revealed}
+        verifier = self._verifier(self.config, self.base, frozenset(self.unlisted(hidden)))
         if preflight := self.state.baseline.preflight:
             verifier.run_as_written(preflight.as_written)
         return verifier
+
+    def unlisted(self, paths: Collection[str]) -> Mapping[str, Listing]:
+        """Pick the test files that the project's own commands pass over, since they list others."""
+        return self._unlisted(self.config, self.state.trees.baseline, frozenset(paths)) if paths else {}
+
+    def holding_out(self, files: Collection[str]) -> "RunContext":
+        """Return the run with more files taken as held out, to try the tests that a turn hands in."""
+        _ = self.workspaces  # opened first, so that the two share them
+        supposed = copy(self)
+        supposed._proposed_held_out = frozenset(files)
+        return supposed
 
     def observe(
         self, tree: TreeId, tests: Sequence[TestRef], files: Collection[str] = (), rewritten: Sequence[TestRef] = ()
@@ -186,8 +202,11 @@ class RunContext:
         config = load_config(self.repo, tree, blueprint)
         return config, replace(config, spec=True)
 
-    def _new_verifier(self, config: RunConfig, base: CommitId) -> Verifier:
-        return Verifier(self.repo, self.workspaces, config, parent=base, cache=self.remote.cache)
+    def _new_verifier(self, config: RunConfig, base: CommitId, added: frozenset[str]) -> Verifier:
+        return Verifier(self.repo, self.workspaces, config, parent=base, cache=self.remote.cache, unlisted=added)
+
+    def _find_unlisted(self, config: RunConfig, tree: TreeId, paths: frozenset[str]) -> Mapping[str, Listing]:
+        return unlisted(config, Files.of_tree(self.repo, tree), paths)
 
     def _load_spec(self, tree: TreeId) -> Spec:
         oids = {path: entry.oid for path, entry in self.repo.files(tree).items() if is_allium(path)}

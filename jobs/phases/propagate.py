@@ -1,11 +1,13 @@
 """Turn obligations into stubs and tests, and keep them only if each test does what is claimed of it."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Literal
 
 from pydantic import Field
 
+from jobs.config.files import Files
 from jobs.git.merge import Tactic, merge
 from jobs.loop.cases import TestRef
 from jobs.loop.events import Event, Propagated
@@ -18,6 +20,7 @@ from jobs.phases.failures import reject_if_any
 from jobs.phases.results import ConstructName, Line, Result, clipped
 from jobs.phases.turns import TurnOutput, TurnRequest, run_turn
 from jobs.phases.wrong_tests import source_of_test
+from jobs.verify.listed_files import listings
 
 MAX_QUESTION_DETAIL_CHARS = 6000
 
@@ -60,9 +63,17 @@ def propagate(run: RunContext) -> list[Event]:
         "owed": list({obligation.id: obligation for obligation in state.unaccounted}.values()),
         "files": sorted({construct.path for construct in state.spec.change.constructs} or run.spec(before).files),
         "hidden": run.held_out_files(),
+        "listed": _only_files_run(run),
         "retired": [test for disposition in state.tests.retired for test in disposition.all_tests],
     }
     return run_turn(run, TurnRequest("propagate", PropagateResult, before, values), partial(_accept, before=before))
+
+
+def _only_files_run(run: RunContext) -> list[str]:
+    """List the test files that commands name, where no check would find a new file beside them."""
+    known = listings(run.config, Files.of_tree(run.repo, run.state.trees.baseline))
+    finders = [replace(each, files={}) for each in known]
+    return sorted({file for each in known for file in each.files if not any(other.finds(file) for other in finders)})
 
 
 def _accept(run: RunContext, turn: TurnOutput[PropagateResult], before: TreeId) -> list[Event]:
@@ -77,6 +88,7 @@ def _accept(run: RunContext, turn: TurnOutput[PropagateResult], before: TreeId) 
     problems = [*audit_on_paper(run, after, claims, hidden), *forbidden_edits(run, before, after, changed, hidden)]
     reject_if_any(problems, after)
 
+    run = run.holding_out({test.file for claim in claims for test in claim.held_out})
     tests = [test for claim in (*claims, *run.state.tests.dispositions) for test in claim.all_tests]
     edited = [change.path for change in run.repo.changes(before, after) if run.config.is_test(change.path)]
     seen = run.observe(after, tests, edited, _rewritten_to_fail(run, after, claims))

@@ -43,6 +43,7 @@ def _verified(run: RunContext) -> Verified:
         return with_turned_green(run, request, _require_derived_checks(run, verdict))
 
     verdict = _with_environment_changes(run, judge_with_consent(run, request, judge))
+    verdict = _with_unlisted_files(run, verdict)
 
     formatted = run.apply_changes(trees.work, old=request.candidate, new=verdict.tree)
     return Verified(
@@ -72,8 +73,11 @@ def reveal(run: RunContext) -> list[Event]:
 
 
 def join(run: RunContext) -> list[Event]:
-    """Add to the suite the held-out tests that caught what the visible ones missed."""
-    return [_make_visible(run, list(run.state.tests.held_out_failures), replace=False)]
+    """Add to the suite the held-out tests that caught what the visible ones missed, if it would run them."""
+    caught = run.state.tests.held_out_failures
+    dead = run.unlisted(caught)
+    event = _make_visible(run, [file for file in caught if file not in dead], replace=False)
+    return [event.model_copy(update={"left_out": tuple(dead)})]
 
 
 def _make_visible(run: RunContext, files: Sequence[str], replace: bool) -> Revealed:
@@ -178,6 +182,17 @@ def _with_environment_changes(run: RunContext, verdict: Verdict) -> Verdict:
     return verdict.model_copy(update={"dependencies": dependencies, "notes": (*verdict.notes, *notes)})
 
 
+def _with_unlisted_files(run: RunContext, verdict: Verdict) -> Verdict:
+    """Name the revealed files that only Trueloop runs, since the project's CI will pass over them."""
+    notes = [
+        f"`{listing.check.name}` lists its test files, and `{path}` is not one. Trueloop ran it too. Add it to the "
+        "command, or move its tests into a listed file."
+        for path, listing in run.unlisted(run.state.tests.revealed).items()
+        if path in run.repo.files(verdict.tree)
+    ]
+    return verdict.model_copy(update={"notes": (*verdict.notes, *notes)})
+
+
 def _faults_in_generated_tests(run: RunContext, request: VerifyRequest, verdict: Verdict) -> tuple[str, ...]:
     """Find lint errors that the implementer cannot mend, because they are in tests that it has not touched."""
     if verdict.status != "failed" or not run.state.tests.dispositions:
@@ -197,7 +212,7 @@ def _run_held_out(
         request,
         reference_tree=run.with_held_out(request.reference_tree),
         candidate=run.with_held_out(visible.tree),
-        required=[*request.required, *hidden] if request.required else [],
+        required=[*request.required, *hidden] if any(check.report for check in run.config.checks) else [],
         fail_fast=False,
     )
     cases = run.verifier.run_tests(request, hidden)

@@ -24,11 +24,20 @@ from jobs.verify.runner import CheckRunner, Reuse
 class Checker:
     """Holds one run's checks, and what they have said so far. It judges nothing."""
 
-    def __init__(self, repo: Repo, workspaces: Workspaces, config: RunConfig, *, parent: CommitId, cache: Path) -> None:
+    def __init__(
+        self,
+        repo: Repo,
+        workspaces: Workspaces,
+        config: RunConfig,
+        *,
+        parent: CommitId,
+        cache: Path,
+        unlisted: Collection[str] = (),
+    ) -> None:
         self.repo = repo
         self.config = config
         self.registries = workspaces.sandbox.registries
-        self.runner = CheckRunner(repo, workspaces, config, parent=parent, cache=cache)
+        self.runner = CheckRunner(repo, workspaces, config, parent=parent, cache=cache, unlisted=unlisted)
         self.as_written: list[str] = []  # the checks that are run without the options that make them report
         self.partly_our_fault: set[str] = set()  # those that are red without these options, but less so
         self.last_full_run: Outcomes = {}  # tells `fail_fast` which tests to try

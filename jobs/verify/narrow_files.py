@@ -24,7 +24,7 @@ _PYTEST_FILE = re.compile(r"test_\w*\.py|\w*_test\.py")
 _NODE_TEST_FILE = re.compile(r"(?:(?:.*/)?test/.*|(?:.*/)?(?:test|test-[^/]*|[^/]*[-_.]test))\.[cm]?js")
 _GO_TEST = re.compile(r"^func ((?:Test|Example|Fuzz)\w*)\(", re.M)
 _RUST_TEST = re.compile(r"#\[[\w:]*test\b[^{}]*?\bfn (\w+)")
-_PLAIN_PATH = re.compile(r"\w[\w./-]*", re.A)
+PLAIN_PATH = re.compile(r"\w[\w./-]*", re.A)
 # Any other word that is not an option may be a filter, to which a file's name would add.
 _SUBCOMMANDS = ("run", "test", "vitest", "jest")
 _TAKES_A_VALUE = re.compile(
@@ -42,12 +42,13 @@ class Narrowed:
 
 
 @dataclass(frozen=True)
-class _RunnerCall:
+class RunnerCall:
     """The one runner that a check starts."""
 
     runner: str
     arguments: Sequence[str]
     separator: tuple[str, ...] | None  # what goes before more arguments; None if they would not reach the runner
+    step: str  # of the check's own command: the one that leads to the runner
 
 
 @dataclass(frozen=True)
@@ -55,18 +56,13 @@ class _Target:
     """A check, and the files that it is to be narrowed to."""
 
     check: Check
-    call: _RunnerCall
+    call: RunnerCall
     paths: Sequence[str]  # from the check's folder
     files: Files  # under the check's folder
     config: RunConfig
 
     def with_arguments(self, *arguments: str) -> Check | None:
-        if self.call.separator is None:
-            return None
-        command = self.check.command
-        more = (*self.call.separator, *arguments)
-        longer = (*command, *more) if isinstance(command, tuple) else f"{command} {shlex.join(more)}"
-        return replace(self.check, command=longer)
+        return with_arguments(self.check, self.call, *arguments)
 
     def declared(self, pattern: re.Pattern[str]) -> list[str]:
         """List the tests in the files, or none if there are too many to name."""
@@ -90,7 +86,7 @@ def narrow_to_files(config: RunConfig, files: Files, paths: Collection[str]) -> 
     for check in filter(runs_tests, config.checks):
         folder = posixpath.normpath(check.cwd)
         inside = files.under(folder)
-        call = _runner_call(check.command, table(inside.data("package.json"), "scripts"))
+        call = follow_to_runner(check.command, table(inside.data("package.json"), "scripts"))
         if call is None or call.runner not in _RUNNERS or not check.report:
             whole.append(check)
             continue
@@ -99,7 +95,7 @@ def narrow_to_files(config: RunConfig, files: Files, paths: Collection[str]) -> 
         ours = [path for path in relative if not path.startswith("../")]
         if not ours:
             continue
-        can_be_named = len(ours) <= _MAX_FILES and all(map(_PLAIN_PATH.fullmatch, ours))
+        can_be_named = len(ours) <= _MAX_FILES and all(map(PLAIN_PATH.fullmatch, ours))
         if can_be_named and (result := narrow(_Target(check, call, ours, inside, config))):
             narrowed.append(result)
         else:
@@ -107,7 +103,16 @@ def narrow_to_files(config: RunConfig, files: Files, paths: Collection[str]) -> 
     return Narrowed(narrowed, whole)
 
 
-def _runner_call(command: shell.Command, scripts: Mapping[str, object]) -> _RunnerCall | None:
+def with_arguments(check: Check, call: RunnerCall, *arguments: str) -> Check | None:
+    """Return the check with more arguments for its runner, or None if they would not reach it."""
+    if call.separator is None:
+        return None
+    command = check.command
+    more = (*call.separator, *arguments)
+    return replace(check, command=(*command, *more) if isinstance(command, tuple) else f"{command} {shlex.join(more)}")
+
+
+def follow_to_runner(command: shell.Command, scripts: Mapping[str, object]) -> RunnerCall | None:
     """Follow a command through package scripts to its runner, if it has just one and stays in its folder."""
     steps = shell.steps(command)
     runners = runners_in(command, scripts)
@@ -116,11 +121,11 @@ def _runner_call(command: shell.Command, scripts: Mapping[str, object]) -> _Runn
     step = next(step for step in steps if runners_in(step, scripts))
     program, *arguments = shell.program(step)
     script = called_script(step, scripts)
-    call = _runner_call(script.text, scripts) if script else _RunnerCall(runners[0], arguments, ())
+    call = follow_to_runner(script.text, scripts) if script else RunnerCall(runners[0], arguments, (), step)
     if call is None:
         return None
     if script:
-        call = replace(call, arguments=[*call.arguments, *script.arguments])
+        call = replace(call, arguments=[*call.arguments, *script.arguments], step=step)
     if call.separator is None or not _takes_more_words(command, step):
         return replace(call, separator=None)
     return replace(call, separator=("--",)) if script and program == "npm" and "--" not in arguments else call

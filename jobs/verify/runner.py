@@ -5,11 +5,12 @@ import dataclasses
 import enum
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, reduce
 from pathlib import Path
 
+from jobs.config.files import Files
 from jobs.config.run_config import Check, RunConfig
 from jobs.environment.setup import SetupFailed
 from jobs.environment.workspaces import Workspaces
@@ -23,6 +24,7 @@ from jobs.verify.digest import digest
 from jobs.verify.execute import execute
 from jobs.verify.feedback import repair_output
 from jobs.verify.flakes import after_failure
+from jobs.verify.listed_files import with_files
 from jobs.verify.outcome import SETUP, CheckOutcome, Outcomes, new_outcome
 from jobs.verify.output import strip_control
 from jobs.verify.report_files import is_report_of
@@ -68,13 +70,23 @@ class _MachineLock:
 class CheckRunner:
     """Runs checks in fresh workspaces, and remembers their outcomes. Threads may share it."""
 
-    def __init__(self, repo: Repo, workspaces: Workspaces, config: RunConfig, *, parent: CommitId, cache: Path) -> None:
+    def __init__(
+        self,
+        repo: Repo,
+        workspaces: Workspaces,
+        config: RunConfig,
+        *,
+        parent: CommitId,
+        cache: Path,
+        unlisted: Collection[str] = (),
+    ) -> None:
         self.cache = ResultCache(cache)
         self.has_set_up = False  # whether any workspace has been opened, so that setup is known to work
         self._repo = repo
         self._workspaces = workspaces
         self._config = config
         self._parent = parent
+        self._unlisted = unlisted  # test files to add to the commands that list theirs, in any tree that has them
         self._seen: dict[str, CheckOutcome] = {}  # what this run has seen for itself, time-outs included
         self._chain_locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
         self._machine = _MachineLock()
@@ -93,7 +105,7 @@ class CheckRunner:
         if not checks:
             return {}
         try:
-            outcomes = self._run_side_by_side(tree, chains(checks), reuse)
+            outcomes = self._run_side_by_side(tree, chains(self._for_tree(tree, checks)), reuse)
         except SetupFailed as failure:
             return self.setup_failure(tree, failure)
         return {check.name: outcomes[check.name].with_result(quarantined=check.quarantined) for check in checks}
@@ -101,12 +113,13 @@ class CheckRunner:
     def run_once(self, tree: TreeId, checks: Sequence[Check]) -> Outcomes:
         """Run checks in order on a tree that will not be seen again, and remember nothing."""
         try:
-            return self._run_chain(tree, list(checks))
+            return self._run_chain(tree, self._for_tree(tree, checks))
         except SetupFailed as failure:
             return self.setup_failure(tree, failure)
 
     def knows(self, tree: TreeId, checks: Sequence[Check]) -> bool:
         """Tell whether every check's outcome on the tree can be reused."""
+        checks = self._for_tree(tree, checks)
         environment = self.environment(tree)
         return all(
             self._recall(self._key(tree, check, checks, environment), check, Reuse.EXCEPT_FLAKY_FAILURES)
@@ -118,6 +131,12 @@ class CheckRunner:
         explanation = str(failure)[:_SETUP_ERROR_CHARS]
         output = repair_output((), strip_control(failure.output), self._config.check_output_chars, explanation)
         return {SETUP: CheckOutcome(result=CheckResult(name="setup", tree=tree, status="failed", output=output))}
+
+    def _for_tree(self, tree: TreeId, checks: Sequence[Check]) -> list[Check]:
+        if not self._unlisted:
+            return list(checks)
+        files = Files.of_tree(self._repo, tree)
+        return [with_files(check, self._config, files, self._unlisted) for check in checks]
 
     def _run_side_by_side(self, tree: TreeId, groups: Sequence[list[Check]], reuse: Reuse) -> Outcomes:
         environment = self.environment(tree)

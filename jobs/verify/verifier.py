@@ -45,9 +45,18 @@ _FORMAT_ROUNDS = 3
 class Verifier:
     """Checks trees for one run, under one configuration. It remembers results, so make one for each lease."""
 
-    def __init__(self, repo: Repo, workspaces: Workspaces, config: RunConfig, *, parent: CommitId, cache: Path) -> None:
+    def __init__(
+        self,
+        repo: Repo,
+        workspaces: Workspaces,
+        config: RunConfig,
+        *,
+        parent: CommitId,
+        cache: Path,
+        unlisted: Collection[str] = (),
+    ) -> None:
         self._repo = repo
-        self._checker = Checker(repo, workspaces, config, parent=parent, cache=cache)
+        self._checker = Checker(repo, workspaces, config, parent=parent, cache=cache, unlisted=unlisted)
         self._second_look = SecondLook(self._checker)
         self._preflights: dict[TreeId, Preflight] = {}
         self._preflight_lock = threading.Lock()
