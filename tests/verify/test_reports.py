@@ -2,6 +2,8 @@
 
 import json
 import random
+import subprocess
+import sys
 
 import pytest
 
@@ -139,6 +141,32 @@ AssertionError
         "passed",
     ]
     assert {case.status for case in read("unittest", printed)} == {"error"}
+
+
+@pytest.mark.parametrize("docstring", ["", '"""Its docstring."""'])
+def test_a_skipped_subtest_does_not_make_its_test_a_skipped_one(tmp_path, docstring):
+    source = f"""import unittest
+class T(unittest.TestCase):
+    def test_a(self):
+        {docstring}
+        for backend in ("ours", "missing", "absent"):
+            with self.subTest(backend):
+                if backend != "ours":
+                    self.skipTest("not installed")
+    def test_b(self):
+        {docstring}
+        self.skipTest("all of it")
+    def test_c(self):
+        {docstring}
+        with self.subTest(n=1):
+            self.skipTest("not installed")
+        with self.subTest(n=2):
+            self.fail()
+"""
+    (tmp_path / "test_a.py").write_text(source)
+    done = subprocess.run([sys.executable, "-m", "unittest", "-v"], cwd=tmp_path, capture_output=True, check=False)
+
+    assert [case.status for case in read("unittest", done.stderr.decode())] == ["passed", "skipped", "failed"]
 
 
 def test_tap():

@@ -10,6 +10,7 @@ _STARTED = re.compile(rf"(?:^| \.\.\. ){_NAME}(?=$| \.\.\. )")
 _OUTCOME = re.compile(r"(?:^| \.\.\. )(ok$|skipped ['\"].*|expected failure$|unexpected success$)")
 _REPORTED = re.compile(rf"(FAIL|ERROR|UNEXPECTED SUCCESS): {_NAME}")
 _SUBTEST = re.compile(r" [(\[]")
+_SUBTEST_NAME = re.compile(rf"  {_NAME} [(\[]")
 _RAN = re.compile(r"Ran \d+ tests? in ")
 _LOADER = "unittest.loader."
 
@@ -61,10 +62,13 @@ class _UnittestParser:
         if " ... " in line:
             for name, owner in _STARTED.findall(self._previous_line) + _STARTED.findall(line):
                 self._current = self._test(name, owner)
+        # A subtest's name is indented. Its docstring, which then holds the outcome, is not.
+        is_subtest = line.startswith(" ") or (
+            bool(_SUBTEST_NAME.match(self._previous_line)) and " ... " not in self._previous_line
+        )
         self._previous_line = "" if line.endswith(" ... ") else line
         outcome = _OUTCOME.search(line)
         if self._current and outcome:
-            is_subtest = line.startswith(" ")
             if outcome[1].startswith(("skipped", "expected")) and not is_subtest:
                 self._current.status = "skipped"
                 self._current.message = outcome[1]
