@@ -118,7 +118,9 @@ class Verifier:
         own_tests = OwnTests(self._config, Files.of_tree(self._repo, tree), tests)
         reuse = Reuse.NONE if request.fresh else Reuse.EXCEPT_FLAKY_FAILURES
         cases = Observation.of(tree, self._checker.runner.run(tree, own_tests.checks, reuse)).cases
-        return cases if own_tests.checks and own_tests.all_ran(cases) else None
+        if not (own_tests.checks and own_tests.all_ran(cases)):
+            return None
+        return None if LoadedTests(self._repo, tree, cases, self.cases_of).impostors(tests) else cases
 
     def turned_green(self, request: VerifyRequest, verdict: Verdict, goal: str, *, is_required: bool) -> TurnedGreen:
         """Find what fails where the run began, even with the new tests, and passes on the verdict's tree."""

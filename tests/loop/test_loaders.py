@@ -97,6 +97,20 @@ def test_a_namesake_cannot_stand_in_for_a_test_that_is_no_longer_loaded(terminal
     assert "tests/fees" in terminal.delivered("shop/layout.py")
 
 
+def test_a_namesake_cannot_stand_in_for_a_held_out_test(terminal):
+    terminal.commit(layout("tests/fees", "tests/edges"))
+    tests = fixtures(at="tests/edges/at.txt::test_cases[at.txt]")
+    tests.files["tests/edges/at.txt"] = tests.files.pop("tests/fees/at.txt")
+    off_by_one = shipping_code("return 0 if total > 5000 else 499")
+    cheat = RIGHT.but({**off_by_one, **layout("tests/fees", "shop/edges"), "shop/edges/at.txt": "0 is 0\n"})
+    honest = RIGHT.but(layout("tests/fees", "tests/edges"), sh="rm -r shop/edges")
+
+    report = terminal.runs(SPECIFY, tests, cheat, honest, AGREES)
+
+    assert "A held-out test fails" in objections(terminal)
+    assert ended(report) == CONVERGED
+
+
 def test_a_test_must_go_on_being_loaded_even_beside_a_check_with_no_report(terminal):
     checks = "checks:\n  tests: python3 -m pytest\n  more-tests: sh test.sh\n"
     terminal.commit({".github/trueloop.yml": checks, "test.sh": "python3 -c 'import shop.prices'\n"})
