@@ -4,19 +4,19 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from jobs.environment.dependency_changes import dependency_changes
-from jobs.loop.cases import TestRef
+from jobs.loop.cases import TestRef, is_red
 from jobs.loop.dispositions import failing
 from jobs.loop.events import Event, Revealed, Verified
 from jobs.loop.policy.judging import can_repair, held_out_to_reveal
 from jobs.loop.policy.red_base import excused
 from jobs.loop.records import Trees
-from jobs.loop.verdict import Verdict, Violation
+from jobs.loop.verdict import Case, Verdict, Violation
 from jobs.object_ids import TreeId
 from jobs.phases.consent import judge_with_consent, protect_generated_tests
 from jobs.phases.context import RunContext
 from jobs.phases.evidence_of_fix import with_turned_green
 from jobs.phases.lint_faults import faults_only_in
-from jobs.phases.updated_examples import removes_all_examples
+from jobs.phases.updated_examples import changed_doctests, removes_all_examples, updates_examples
 from jobs.phases.wrong_tests import tokens_for_wrong_tests
 from jobs.verify.request import VerifyRequest
 
@@ -98,12 +98,18 @@ def _request(run: RunContext) -> VerifyRequest:
     stages = config.stages[: state.code.stage + 1]
     derivations = [stage.derive for stage in stages if stage.derive]
     reference_tree, candidate = run.reference_tree(), run.public(trees.work)
+    doctests = _changed_doctests(run, reference_tree)
+    # An updated example must pass even if it was red before, and so would be excused.
+    updated = [
+        TestRef(file=case.file, name=case.name) for case, is_left in doctests.items() if is_left and is_red(case)
+    ]
     return VerifyRequest(
         baseline=run.public(trees.baseline),
         reference_tree=reference_tree,
         candidate=candidate,
         origin=run.public(trees.origin),
-        required=_required_tests(run),
+        required=[*_required_tests(run), *updated],
+        removed_examples=[case for case, is_left in doctests.items() if not is_left],
         rewritten=_rewritten_files(run, reference_tree),
         allowed=excused(state) | tokens_for_wrong_tests(run, reference_tree, candidate),
         accepted_metrics=state.baseline.accepted_metrics,
@@ -113,6 +119,17 @@ def _request(run: RunContext) -> VerifyRequest:
         fresh=state.judgements.must_rerun,
         fail_fast=can_repair(state) and not config.spike,
     )
+
+
+def _changed_doctests(run: RunContext, reference_tree: TreeId) -> dict[Case, bool]:
+    """Find the baseline's results for the doctests that propagate changed, and say which have an example left."""
+    baseline = run.public(run.state.trees.baseline)
+    found: dict[Case, bool] = {}
+    for path in sorted({change.file for change in run.state.tests.changed}):
+        if not run.config.is_test(path) and updates_examples(run.repo, baseline, reference_tree, path):
+            cases = run.verifier.observe_baseline(baseline).cases
+            found |= changed_doctests(run.repo, baseline, reference_tree, path, cases)
+    return found
 
 
 def _rewritten_files(run: RunContext, reference_tree: TreeId) -> frozenset[str]:

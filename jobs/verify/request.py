@@ -20,6 +20,7 @@ class VerifyRequest:
     origin: TreeId  # where the run began: path filters look at origin -> candidate
     required: Sequence[TestRef] = ()  # generated tests that must run and pass in the reference run
     rewritten: frozenset[str] = frozenset()  # test files changed with a reason: their old tests leave the inventory
+    removed_examples: Sequence[Case] = ()  # the baseline's doctests that have no example left: they leave it too
     allowed: frozenset[str] = frozenset()  # the `Violation.token` values that a person accepted
     accepted_metrics: Mapping[str, float] = field(default_factory=dict)  # the project's values, by check
     derived_checks: Sequence[Check] = ()  # run beside the configured checks

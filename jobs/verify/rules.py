@@ -133,6 +133,8 @@ def _absent_tests(facts: Assessment, check: Check, before: CheckOutcome) -> list
     inventory = facts.evidence.inventory
     allowed = facts.request.allowed
     expected = [case for case in before.cases or () if not (is_red(case) and is_excused(check.name, case, allowed))]
+    removed = {(case.file, case.suite, case.name) for case in facts.request.removed_examples}
+    expected = [case for case in expected if (case.file, case.suite, case.name) not in removed]
     with_reference_tests, *others = facts.evidence.runs_of(check.name)
     if with_reference_tests.cases is not None:
         absent = inventory.absent(expected, with_reference_tests.cases, in_place=True)

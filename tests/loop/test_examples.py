@@ -68,3 +68,36 @@ def test_an_example_that_propagate_removes_need_not_run_any_more(terminal):
     report = terminal.runs(SPECIFY, UPDATES.but({"README.md": "# shop\n"}), IMPLEMENTS, AGREES)
 
     assert (ended(report), report["turns"], terminal.delivered("README.md")) == (CONVERGED, 4, "# shop")
+
+
+def helper(docstring):
+    return f'\n\ndef is_free(total):\n    """{docstring}"""\n    return total >= 5000\n'
+
+
+EXAMPLE = "Whether it costs nothing.\n\n    >>> is_free(5000)\n    True\n    "
+
+
+def test_one_docstring_may_lose_its_examples_while_its_module_keeps_others(terminal):
+    terminal.commit({CODE: code(300, 300) + helper(EXAMPLE)})
+    plain = helper("Whether it costs nothing.")
+    removes = UPDATES.but({CODE: code(499, 300) + plain})
+    hides_the_other = code(499, FEE).replace('    """The fee.', '    _ = """The fee.')
+
+    report = terminal.runs(
+        SPECIFY, removes, RIGHT.but({CODE: hides_the_other + plain}), RIGHT.but({CODE: code(499, FEE) + plain}), AGREES
+    )
+
+    assert (ended(report), report["turns"]) == (CONVERGED, 5)
+
+
+def test_an_updated_example_must_pass_though_it_was_red_before_and_its_neighbour_need_not(terminal):
+    broken = helper(EXAMPLE.replace("True", "False"))
+    terminal.commit({CODE: code(1, 300) + broken})
+    misses_it = RIGHT.but({CODE: code(499, f"300 if total == 100 else {FEE}") + broken})
+    right = code(499, FEE) + broken
+
+    report = terminal.runs(
+        SPECIFY, UPDATES.but({CODE: code(499, 300) + broken}), misses_it, RIGHT.but({CODE: right}), AGREES
+    )
+
+    assert (ended(report), terminal.delivered(CODE)) == (CONVERGED, right.strip())
