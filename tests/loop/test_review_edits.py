@@ -165,7 +165,7 @@ def test_a_generated_test_that_weed_edits_in_place_need_not_be_listed_as_replace
 
 def test_weeds_budget_for_tests_follows_what_the_second_implementer_wrote(terminal, two_implementers):
     fifty_lines = ONE_TEST + "# A line.\n" * (50 - ONE_TEST.count("\n"))
-    is_told = AGREES.but(sh="grep -q 'at most 50 added lines of tests'")
+    is_told = AGREES.but(sh="grep -q 'at most 60 added lines of tests'")
 
     report = terminal.runs(SPECIFY, TESTS, RIGHT, PLAINER.but({VISIBLE: fifty_lines}), is_told)
 

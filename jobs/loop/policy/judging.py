@@ -8,6 +8,7 @@ from jobs.loop.policy.limits import (
     FAILURES_BEFORE_REVEAL,
     MAX_REJECTIONS,
     MAX_REVIEW_ROUNDS,
+    MAX_TEST_GROWTH,
     MIN_TEST_LINES,
     REVISION_BUDGET_FACTOR,
     REVISION_TURNS,
@@ -112,7 +113,7 @@ def budget_for_tests(state: State, written: int) -> int | None:
     was_chosen = has_been_gone_over(state) or any(review.rewritten for review in reviews)
     if was_chosen or not written or not (state.kind.iterates and state.is_implemented):
         return None
-    return max(MIN_TEST_LINES, written)
+    return max(MIN_TEST_LINES, round(written * MAX_TEST_GROWTH))
 
 
 def has_been_gone_over(state: State) -> bool:

@@ -24,6 +24,7 @@ RIVAL_TURNS = 3  # that must be left for it: two implementers, and weed
 REVISION_BUDGET_FACTOR = 1
 REVISION_TURNS = 2  # that must be left for it: its own, and a second review
 SEND_BACK_TURNS = 4  # that must be left to have weed redo refused edits: that one, a review, a repair, its review
+MAX_TEST_GROWTH = 1.2  # weed may deliver this many times the lines of tests that one implementer wrote
 MIN_TEST_LINES = 20  # that weed may deliver, however few the implementer wrote
 
 CI_OUTPUT_CHARS = 4000  # of a failed CI check, shown to the implementer
