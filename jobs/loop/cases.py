@@ -20,7 +20,8 @@ _LEVELS = re.compile(r"::| > | › |[./\s]+")
 _PLACEHOLDER = re.compile(r"%[sdifjop#]|\$\{[^}]*\}|\$[\w.]+")
 _MISSING_NAME = re.compile(
     r"""^(?:E\s+|[\w.\[ ]*:\s+\[?)?(?:
-        (?:ModuleNotFound|Import|Name|Syntax|Indentation|Tab|Reference)Error\b
+        (?:ModuleNotFound|Import|Name|Indentation|Tab|Reference)Error\b
+      | SyntaxError\b(?!.*(?:regular\ expression|RegExp|\ JSON|BigInt))  # JavaScript also throws it for bad data
       | AttributeError:\ (?!'NoneType')(?:module|type\ object|partially|<|'(?!(?:int|str|list|dict|tuple|bool)')\w+')
       | TypeError:.*(?:is\ not\ a\ (?:function|constructor)|unexpected\ keyword\ argument|positional\ argument)
       | (?:Error.*)?(?:Cannot\ find\ (?:module|package)|Failed\ to\ (?:resolve\ import|load\ url))

@@ -4,6 +4,7 @@ import pytest
 
 from jobs.environment import installs
 from jobs.loop.cases import TestRef, lacks_a_name
+from jobs.loop.verdict import Case
 from tests.support.story import PROJECT, unit_tests
 from tests.verify.project import append, objections, swap, tokens
 from tests.verify.stacks import CONFIG, NODE, PARSE, PARSER, PYTHON, RUST, SLUG, SLUGIFY
@@ -193,6 +194,22 @@ def test_a_missing_name_is_told_from_a_failed_assertion(shared):
     seen = shared.verifier.observe(shared.tree(tests))
     expected = {"tests.test_a": True, "test_name": True, "test_claim": False, "test_stub": False}
     assert {case.name: lacks_a_name(case) for case in seen.cases} == expected
+
+
+@pytest.mark.parametrize(
+    ("message", "is_missing"),
+    [
+        ("Invalid regular expression: /(?<a-b>.)/: Invalid capture group name", False),
+        ("Invalid flags supplied to RegExp constructor 'q'", False),
+        ("Unexpected end of JSON input", False),
+        ("Cannot convert 1.5 to a BigInt", False),
+        ("The requested module './a.js' does not provide an export named 'toJSON'", True),
+        ("Unexpected token '}'", True),
+    ],
+)
+def test_a_syntax_error_in_data_is_no_missing_name(message, is_missing):
+    case = Case(check="tests", name="parses", status="failed", message=f"SyntaxError: {message}")
+    assert lacks_a_name(case) == is_missing
 
 
 def test_a_slow_suite_tries_its_red_tests_first_but_a_green_is_a_full_run(project, monkeypatch):
