@@ -74,8 +74,12 @@ def test_a_loaded_test_may_be_named_as_if_called(terminal):
 
 def test_two_files_may_each_hold_a_test_of_one_name(terminal):
     # As mocha does, this runner then reports both under the same name.
-    same_ids = """def pytest_itemcollected(item):
-    item._nodeid = item.nodeid.replace(".txt0]", ".txt]").replace(".txt1]", ".txt]")
+    same_ids = """from pathlib import Path
+
+
+def pytest_unconfigure(config):
+    report = Path(config.option.xmlpath)
+    report.write_text(report.read_text().replace(".txt0]", ".txt]").replace(".txt1]", ".txt]"))
 """
     terminal.commit({"tests/conftest.py": same_ids, **layout("tests/fees", "tests/edges")})
     twins = fixtures().but({"tests/edges/small.txt": "shipping(1) + 1 is 500\n"})
