@@ -177,10 +177,10 @@ def test_what_a_slice_had_spent_outlasts_a_restart(terminal, monkeypatch):
 
     def die(self, updates, *more, push=LocalRemote.push):
         for ref in updates:
-            if ref.endswith("_1-fee"):
+            if ref.endswith("_1-fee") and not budgets:  # a slice spends nothing until it has pushed its ledger
                 terminal.id, _, _ = ref.rpartition("/")[2].partition("_")
                 budgets.append(LocalBudget(Settings.load(), self.cache.name, f"{terminal.id}_1-fee"))
-            if "_" in ref:
+            elif "_" in ref:
                 raise RemoteUnreachable("gone")
         push(self, updates, *more)
 
