@@ -97,6 +97,11 @@ def is_red(case: Case) -> bool:
     return case.status in ("failed", "error")
 
 
+def identify(case: Case) -> tuple[str, str, str]:
+    """Return what a test's results have in common from one run of a check to the next."""
+    return case.file, case.suite, case.name
+
+
 def is_load_failure(case: Case) -> bool:
     """Tell whether this is the failure of a whole file or package, whose tests therefore went unreported."""
     return case.whole_file and is_red(case)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from jobs.config.run_config import Check
-from jobs.loop.cases import is_red
+from jobs.loop.cases import identify, is_red
 from jobs.loop.verdict import Violation
 from jobs.verify.assessment import Assessment
 from jobs.verify.checks import is_real, standing_notes
@@ -133,8 +133,8 @@ def _absent_tests(facts: Assessment, check: Check, before: CheckOutcome) -> list
     inventory = facts.evidence.inventory
     allowed = facts.request.allowed
     expected = [case for case in before.cases or () if not (is_red(case) and is_excused(check.name, case, allowed))]
-    removed = {(case.file, case.suite, case.name) for case in facts.request.removed_examples}
-    expected = [case for case in expected if (case.file, case.suite, case.name) not in removed]
+    removed = set(map(identify, facts.request.removed_examples))
+    expected = [case for case in expected if identify(case) not in removed]
     with_reference_tests, *others = facts.evidence.runs_of(check.name)
     if with_reference_tests.cases is not None:
         absent = inventory.absent(expected, with_reference_tests.cases, in_place=True)

@@ -17,6 +17,7 @@ from bot.settings import BotSettings
 from bot.web.app import WEBHOOK_PATH
 from bot.web.registration import NO_WEBHOOK
 from jobs.errors import UserError
+from jobs.text import first_few
 
 MAX_ACCOUNTS_NAMED = 5
 _HEADERS = {"X-GitHub-Api-Version": API_VERSION}
@@ -200,9 +201,7 @@ def _account(installation: Mapping[str, Any]) -> str:
 
 
 def _name_accounts(accounts: Mapping[str, object]) -> str:
-    names = ", ".join(list(accounts)[:MAX_ACCOUNTS_NAMED])
-    unnamed = len(accounts) - MAX_ACCOUNTS_NAMED
-    return f"{names} and {unnamed} more" if unnamed > 0 else names
+    return first_few(accounts, MAX_ACCOUNTS_NAMED)
 
 
 def _describe_reply(reply: httpx.Response) -> str:
